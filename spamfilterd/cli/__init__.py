@@ -1,0 +1,1 @@
+"""The two programs' command lines, one module per command group."""

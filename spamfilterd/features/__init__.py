@@ -1,0 +1,1 @@
+"""From a message to feature ids, and back to their readable names."""

@@ -1,0 +1,1 @@
+"""Mailboxes, MIME, HTML and Unicode: from raw bytes to what a recipient sees."""

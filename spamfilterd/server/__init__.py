@@ -1,0 +1,1 @@
+"""The daemon: supervisor, front ends, learner and metrics."""

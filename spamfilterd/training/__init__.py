@@ -1,0 +1,1 @@
+"""Algorithms, calibration, evaluation and reports."""
