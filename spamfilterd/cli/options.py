@@ -1,0 +1,52 @@
+"""Options that several commands share."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from spamfilterd.settings.load import load_settings
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+FLAGS = "spamfilterd.flags"
+
+
+def _remember(context: click.Context, option: click.Parameter, value: Path | None) -> None:
+    if value is not None:
+        context.meta.setdefault(FLAGS, {})[option.name] = value
+
+
+def _setting(name: str, metavar: str, text: str) -> Callable[[Command], Command]:
+    return click.option(
+        name,
+        type=click.Path(path_type=Path, readable=False),
+        metavar=metavar,
+        help=text,
+        callback=_remember,
+        expose_value=False,
+    )
+
+
+def settings_options(command: Command) -> Command:
+    """Accept --config and --state-dir. On a group, they hold for the commands beneath it."""
+    command = _setting("--state-dir", "DIR", "The daemon's state directory.")(command)
+    return _setting("--config", "FILE", "The settings file.")(command)
+
+
+def model_option(command: Command) -> Command:
+    """Accept --model, which `with_settings` passes on as `settings.model`."""
+    text = "A model file. Default: the store's active model, else the starter model."
+    return _setting("--model", "FILE", text)(command)
+
+
+def with_settings(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Accept --config and --state-dir, and call the command with the keyword `settings`."""
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> Any:
+        flags = click.get_current_context().meta.get(FLAGS, {})
+        return command(settings=load_settings(**flags), **arguments)
+
+    return settings_options(run)
