@@ -1,0 +1,1 @@
+"""Bogofilter, rspamd and SpamAssassin, trained and run offline as private instances."""
