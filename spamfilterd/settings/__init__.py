@@ -1,0 +1,1 @@
+"""The settings that both programs share: their names, defaults and checks."""

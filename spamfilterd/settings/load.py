@@ -1,0 +1,136 @@
+"""Settings from flags, then the environment, then the TOML file, then defaults.
+
+Whatever is wrong raises SpamfilterError with one line that names the file and the key.
+A relative path starts at the file's directory, or for a flag at the working directory.
+"""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from spamfilterd.errors import SpamfilterError
+from spamfilterd.settings.address import parse_address
+from spamfilterd.settings.learning import LearningSettings
+from spamfilterd.settings.schema import OFF, Override, Settings
+
+__all__ = ["Settings", "load_settings", "read_text"]
+
+SYSTEM_CONFIG = Path("/etc/spamfilterd/spamfilterd.toml")
+SYSTEM_STATE_DIR = Path("/var/lib/spamfilterd")
+_KEYS = tuple(key for key in Settings.__struct_fields__ if key != "config")
+_TEXT_FORMS = {
+    "socket_mode": (r"0?[0-7]{3}", 'an octal mode such as "0660"'),
+    "reject_contact": (r"[ -~]{0,200}", "at most 200 printable ASCII characters"),
+    "subject_tag": (r"[ -~]{0,60}", "at most 60 printable ASCII characters"),
+}
+
+
+def load_settings(config: Path | None = None, **flags: Any) -> Settings:
+    """Load the settings. A flag whose value is None was not given."""
+    config = config or _environment_path("SPAMFILTERD_CONFIG")
+    if config is None and os.path.exists(SYSTEM_CONFIG):
+        config = SYSTEM_CONFIG
+    settings = Settings(state_dir=_default_state_dir())
+    if config is not None:
+        config = config.absolute()
+        settings = _overlay(settings, _read_table(config), config.parent, f"{config}: ")
+    flags["state_dir"] = flags.get("state_dir") or _environment_path("SPAMFILTERD_STATE_DIR")
+    given = {key: value for key, value in flags.items() if value is not None}
+    return msgspec.structs.replace(_overlay(settings, given, Path(), ""), config=config)
+
+
+def read_text(path: Path) -> str:
+    """Read a file that an admin wrote."""
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise SpamfilterError(f"cannot read {path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise SpamfilterError(f"{path} is not UTF-8 text: save it as UTF-8") from error
+
+
+def _environment_path(name: str) -> Path | None:
+    return Path(value) if (value := os.environ.get(name)) else None
+
+
+def _default_state_dir() -> Path:
+    if os.geteuid() == 0 or os.access(SYSTEM_STATE_DIR, os.W_OK):
+        return SYSTEM_STATE_DIR
+    state_home = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
+    return Path(state_home, "spamfilterd").absolute()
+
+
+def _read_table(path: Path) -> dict[str, Any]:
+    import tomllib
+
+    try:
+        return tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise SpamfilterError(f"{path} is not valid TOML: {error}") from error
+
+
+def _overlay(settings: Settings, values: dict[str, Any], base: Path, source: str) -> Settings:
+    def to_path(_kind: type, value: Any) -> Path:
+        if not isinstance(value, str | Path) or not value:
+            raise ValueError("Expected a path")
+        return Path(os.path.abspath(base / os.path.expanduser(value)))
+
+    changes = {}
+    try:
+        _check_keys(values)
+        for key, value in values.items():
+            try:
+                converted = msgspec.convert(value, Settings.__annotations__[key], dec_hook=to_path)
+                changes[key] = _checked(key, converted, base)
+            except (ValueError, msgspec.ValidationError) as error:
+                raise ValueError(f"{key}: {error}".replace("`$", f"`{key}")) from error
+    except ValueError as error:
+        raise SpamfilterError(f"{source}{error}") from error
+    return msgspec.structs.replace(settings, **changes)
+
+
+def _checked(key: str, value: Any, base: Path) -> Any:
+    if key in _TEXT_FORMS and not re.fullmatch(_TEXT_FORMS[key][0], value):
+        raise ValueError(f"must be {_TEXT_FORMS[key][1]}")
+    if key in ("spamd", "metrics") and value.lower() == OFF:
+        return OFF
+    if key in ("socket", "spamd"):
+        return str(parse_address(value, base))
+    if key == "metrics":
+        address = parse_address(value)
+        if address.path:
+            raise ValueError('must be HOST:PORT or "off"')
+        return address.host_port
+    return value
+
+
+def _check_keys(values: dict[str, Any]) -> None:
+    _refuse_unknown(values, _KEYS, "")
+    _refuse_unknown(values.get("learning"), LearningSettings.__struct_fields__, "learning")
+    if isinstance(recipients := values.get("recipients"), dict):
+        for name, table in recipients.items():
+            _refuse_unknown(table, Override.__struct_fields__, f'recipients."{name}"')
+
+
+def _refuse_unknown(table: Any, known: tuple[str, ...], section: str) -> None:
+    for key in table if isinstance(table, dict) else ():
+        if key not in known:
+            place = f" in [{section}]" if section else ""
+            raise ValueError(f"unknown key {key!r}{place}: {_suggest(key, table[key], known)}")
+
+
+def _suggest(key: str, value: Any, known: tuple[str, ...]) -> str:
+    import difflib
+
+    if key in _KEYS:
+        return "it belongs at the top of the file, above the first [section]"
+    if close := difflib.get_close_matches(key.lower(), known, n=1):
+        return f"did you mean {close[0]!r}?"
+    if key in LearningSettings.__struct_fields__:
+        return "it belongs under [learning]"
+    if isinstance(value, dict) and known == Override.__struct_fields__:
+        return 'put the name in quotes, as in [recipients."example.org"]'
+    return f"the keys are {', '.join(known)}"
