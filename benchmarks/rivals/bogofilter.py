@@ -9,7 +9,7 @@ class Bogofilter(Peer):
     """Stock settings: spam from 0.99, ham below 0.45, unsure in between."""
 
     def train(self, train: Path) -> None:
-        for label, flag in zip(LABELS, ("-n", "-s")):
+        for label, flag in zip(LABELS, ("-n", "-s"), strict=True):
             names = b"".join(bytes(p) + b"\n" for p in sorted(self.stage(train, label).iterdir()))
             self.run("bogofilter", "-C", "-d", self.work, flag, "-b", stdin=names)
 

@@ -46,34 +46,33 @@ class Stored(NamedTuple):
     raw: bytes
 
 
-def read_mailboxes(
-    paths: Iterable[str | os.PathLike[str]], on_error: OnError, skip: Skip | None = None
-) -> Iterator[Stored]:
-    """Every message under `paths`; no paths, or "-", is standard input.
-
-    `skip` is asked about each file and folder beneath a path.
-    """
-    for path in list(paths) or [STANDARD_INPUT]:
-        yield from _read_path(os.fspath(path), on_error, skip)
-
-
-def _read_path(path: str, on_error: OnError, skip: Skip | None) -> Iterator[Stored]:
-    empty = True
+def read_mailboxes(paths: Iterable[str | os.PathLike[str]], on_error: OnError) -> Iterator[Stored]:
+    """Every message under `paths`; no paths, or "-", is standard input."""
+    accounted_for = False
 
     def report(problem: str) -> None:
-        nonlocal empty
-        empty = False
+        nonlocal accounted_for
+        accounted_for = True
         on_error(problem)
 
+    for path in list(map(os.fspath, paths)) or [STANDARD_INPUT]:
+        accounted_for = False
+        for stored in read_path(path, report):
+            accounted_for = True
+            yield stored
+        if not accounted_for:
+            on_error(no_messages(path))
+
+
+def no_messages(path: str) -> str:
+    return f"{'standard input' if path == STANDARD_INPUT else path}: it holds no messages"
+
+
+def read_path(path: str, on_error: OnError, skip: Skip | None = None) -> Iterator[Stored]:
+    """One path's messages, if any. `skip` is asked about each file and folder beneath it."""
     if path != STANDARD_INPUT and os.path.isdir(path):
-        messages = _read_folder(path, report, skip, frozenset())
-    else:
-        messages = _read_file(path, report)
-    for stored in messages:
-        empty = False
-        yield stored
-    if empty:
-        on_error(f"{'standard input' if path == STANDARD_INPUT else path}: it holds no messages")
+        return _read_folder(path, on_error, skip, frozenset())
+    return _read_file(path, on_error)
 
 
 def _is_maildir_part(folder: str) -> bool:

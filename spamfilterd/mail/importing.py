@@ -1,0 +1,73 @@
+"""Undo what an earlier filter did to stored mail, so that we learn the mail and not the filter.
+
+Any bytes are accepted and nothing is raised. Time is linear; at most MAX_WRAPPERS are removed.
+"""
+
+import re
+
+MAX_WRAPPERS = 4  # a message can pass several SpamAssassins
+
+_HEADER_END = re.compile(rb"\n\r?\n")
+_MIXED = re.compile(rb'(?im)^content-type:\s*multipart/mixed;\s*boundary\s*=\s*"?([^"\r\n;]+)')
+_ORIGINAL = re.compile(
+    rb"(?im)^content-type:\s*(?:message/rfc822|text/plain);\s*x-spam-type=\"?original"
+    rb"|^content-description:\s*original message before SpamAssassin"
+)
+_SUBJECT = re.compile(rb"(?im)^subject:([^\r\n]*(?:\r?\n[ \t][^\r\n]*)*)")
+_PREVIOUS_SUBJECT = re.compile(rb"(?im)^x-spam-prev-subject:([^\r\n]*(?:\r?\n[ \t][^\r\n]*)*)")
+
+# Names that mail clients give to folders of unwanted, deleted or outgoing mail.
+_NOT_HAM = re.compile(
+    r"junk( ?-?e?-?mail)?|spam|bulk( mail)?|trash|bin|deleted( items| messages)?"
+    r"|sent([ -]?(items|messages|mail))?|drafts?|outbox|unsent messages"
+    r"|papierkorb|gesendete?( elemente| objekte)?|entw(ü|&APw-)rfe|gel(ö|&APY-)schte \w+"
+    r"|corbeille|brouillons|(.* )?envoy(é|&AOk-)s|(.* )?ind(é|&AOk-)sirables?"
+    r"|papelera|borradores|(elementos )?enviados|correo no deseado",
+    re.IGNORECASE,
+)
+
+
+def is_not_ham_folder(name: str) -> bool:
+    """Whether one level of a folder's name is Junk, Trash, Sent, Drafts or the like."""
+    return _NOT_HAM.fullmatch(name) is not None
+
+
+def as_received(raw: bytes) -> bytes:
+    """The message out of SpamAssassin's report, and with no filter's tag in its Subject."""
+    for _ in range(MAX_WRAPPERS):
+        original = _wrapped_original(raw)
+        if not original:
+            break
+        raw = original
+    return _untagged(raw)
+
+
+def _header_length(raw: bytes) -> int:
+    end = _HEADER_END.search(raw)
+    return end.end() if end else len(raw)
+
+
+def _wrapped_original(raw: bytes) -> bytes | None:
+    """A report has exactly two parts: its text, then the original, marked as such."""
+    mixed = _MIXED.search(raw, 0, _header_length(raw))
+    if not mixed:
+        return None
+    pieces = raw.split(b"\n--" + mixed[1].rstrip(), 3)
+    if len(pieces) < 3 or (len(pieces) == 4 and not pieces[3].startswith(b"--")):
+        return None
+    body_at = _header_length(pieces[2])
+    if not _ORIGINAL.search(pieces[2], 0, body_at):
+        return None
+    return pieces[2][body_at:].removesuffix(b"\r")
+
+
+def _untagged(raw: bytes) -> bytes:
+    length = _header_length(raw)
+    subject = _SUBJECT.search(raw, 0, length)
+    if not subject:
+        return raw
+    previous = _PREVIOUS_SUBJECT.search(raw, 0, length)
+    # SpamAssassin keeps the old Subject, which undoes a tag of any wording.
+    if previous and subject[1].rstrip().endswith(previous[1].strip()):
+        return raw[: subject.start(1)] + previous[1] + raw[subject.end(1) :]
+    return raw
