@@ -1,0 +1,1 @@
+"""Load clients and process accounting, shared by the benchmarks."""
