@@ -1,0 +1,39 @@
+"""The hosts that links lead to."""
+
+import re
+from urllib.parse import unquote
+
+_AUTHORITY = re.compile(r"\s*(?:(?:https?|ftp):[/\\]*|//|(?=www\.))([^/\\?#]*)", re.IGNORECASE)
+_HOST = re.compile(r"[\w.-]{1,253}|\[[0-9a-f:.]{2,45}\]")
+_WRITTEN_URL = re.compile(r"://([^\s/\\?#<>\"']+)")
+_WRITTEN_WWW = re.compile(r"www\.(?<![/\w.]www\.)[\w.-]+")
+_NAMES_A_HOST = re.compile(r"(?:https?://)?((?:[\w-]+\.)+[a-z]{2,})(?:[/:?]\S*)?")
+_SECOND_LEVELS = frozenset({"ac", "co", "com", "edu", "go", "gov", "ne", "net", "or", "org"})
+
+
+def link_host(url: str) -> str:
+    """The host that a browser would go to, or "" for a link that has none."""
+    match = _AUTHORITY.match(url, 0, 4000)
+    return _bare_host(match[1]) if match else ""
+
+
+def written_hosts(text: str) -> list[str]:
+    """The hosts of the addresses that a client turns into links."""
+    return [_bare_host(found) for found in _WRITTEN_URL.findall(text) + _WRITTEN_WWW.findall(text)]
+
+
+def _bare_host(authority: str) -> str:
+    match = _HOST.match(unquote(authority.rpartition("@")[2]).lower())
+    return match[0].strip(".") if match else ""
+
+
+def site(host: str) -> str:
+    """Roughly the registered domain. Good for evidence, not for access rules."""
+    labels = host.rsplit(".", 3)
+    under_country = len(labels) > 2 and len(labels[-1]) == 2 and labels[-2] in _SECOND_LEVELS
+    return ".".join(labels[-3 if under_country else -2 :])
+
+
+def names_another_site(link_text: str, host: str) -> bool:
+    named = _NAMES_A_HOST.fullmatch(link_text.strip()[:300].lower())
+    return named is not None and site(named[1]) != site(host)

@@ -1,0 +1,170 @@
+"""A message's MIME tree, as the flat list of parts that a client would show or offer.
+
+Parts are ranges of the raw message, so an attachment is never copied or decoded. Nothing is
+raised. Past the limit on parts or depth, what is left is taken for plain text.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from spamfilterd.mail import limits
+from spamfilterd.mail.headers import Buffer, Headers, message_start, parameters, read_block
+from spamfilterd.mail.transfer import decode_transfer
+
+_MEDIA_TYPE = re.compile(rb"[\s\"]*(?:\([^)]*\)\s*)?([\w.+-]{1,60})\s*/\s*([\w.+-]{1,100})")
+_DELIMITER_TAIL = re.compile(rb"(--)?[ \t\r]*+(?:\n|\Z)")
+_UNDECLARED_BOUNDARY = re.compile(rb"--([^\s]{1,200}+)[ \t\r]*\n(?i:content-)")
+_MESSAGE_TYPES = ("message/rfc822", "message/global")
+_MAX_INDENT = 80
+
+
+@dataclass(slots=True)
+class Part:
+    raw: Buffer
+    start: int
+    end: int
+    media_type: str = "text/plain"
+    charset: str = ""
+    encoding: bytes = b""
+    filename: bytes = b""
+    is_attachment: bool = False
+    attached_subject: bytes = b""
+
+    def content(self) -> bytes:
+        return decode_transfer(self.raw[self.start : self.end], self.encoding)
+
+
+class MimeTree:
+    def __init__(self, raw: Buffer) -> None:
+        self.raw = raw
+        self.limits: list[str] = ["size"] if len(raw) > limits.MAX_MESSAGE_BYTES else []
+        self.media_types: set[str] = set()
+        self.attachments: list[Part] = []
+        self._header_room = limits.MAX_HEADER_BYTES
+        self._parts_left = limits.MAX_PARTS
+        self._false_boundaries_left = limits.MAX_FALSE_BOUNDARIES
+        end = min(len(raw), limits.MAX_MESSAGE_BYTES)
+        self.headers, body = self._read_headers(raw, message_start(raw), end, in_part=False)
+        self.fields = dict(reversed(self.headers))  # the first of each name
+        self.shown = self._walk(Part(raw, body, end), self.fields, 0)
+
+    def passed(self, limit: str) -> None:
+        if limit not in self.limits:
+            self.limits.append(limit)
+
+    def _read_headers(
+        self, raw: Buffer, start: int, end: int, in_part: bool
+    ) -> tuple[Headers, int]:
+        headers, body = read_block(raw, start, end, self._header_room, in_part)
+        self._header_room = max(0, self._header_room - (body - start))
+        if not self._header_room or len(headers) > limits.MAX_HEADERS:
+            self.passed("headers")
+        return headers[: limits.MAX_HEADERS], body
+
+    def _walk_entity(self, part: Part, depth: int, is_message: bool = False) -> list[Part]:
+        """Walk a range that starts with headers of its own."""
+        headers, part.start = self._read_headers(part.raw, part.start, part.end, in_part=True)
+        fields = dict(reversed(headers))
+        shown = self._walk(part, fields, depth)
+        if is_message and shown:
+            shown[0].attached_subject = fields.get(b"subject", b"")
+        return shown
+
+    def _walk(self, part: Part, fields: dict[bytes, bytes], depth: int) -> list[Part]:
+        boundary = _describe(part, fields)
+        self.media_types.add(part.media_type)
+        is_multipart = part.media_type.startswith("multipart/")
+        if is_multipart or part.media_type in _MESSAGE_TYPES:
+            if depth < limits.MAX_DEPTH:
+                if is_multipart:
+                    return self._walk_multipart(part, boundary, depth + 1)
+                return self._walk_message(part, depth + 1)
+            self.passed("depth")
+        elif part.is_attachment or not part.media_type.startswith("text/"):
+            self.attachments.append(part)
+            return []
+        return [part]
+
+    def _walk_message(self, part: Part, depth: int) -> list[Part]:
+        inner = Part(part.raw, part.start, part.end)
+        # Encoding a message is against the standard, yet done. Once is enough to undo.
+        if part.raw is self.raw and re.search(rb"(?i)base64|quoted", part.encoding):
+            self.attachments.append(part)
+            content = part.content()
+            inner = Part(content, message_start(content), len(content))
+        else:
+            inner.start += message_start(part.raw[part.start : min(part.end, part.start + 1000)])
+        return self._walk_entity(inner, depth, is_message=True)
+
+    def _walk_multipart(self, part: Part, boundary: bytes, depth: int) -> list[Part]:
+        ranges = list(self._split(part, boundary)) if boundary else []
+        if not ranges and (
+            guess := _UNDECLARED_BOUNDARY.search(
+                part.raw, part.start, min(part.end, part.start + limits.MAX_FIELD_BYTES)
+            )
+        ):
+            ranges = list(self._split(part, guess[1]))
+        if not ranges:
+            return [part]
+        default = "message/rfc822" if part.media_type == "multipart/digest" else "text/plain"
+        children = [
+            self._walk_entity(Part(part.raw, start, end, default), depth) for start, end in ranges
+        ]
+        if part.media_type == "multipart/alternative":
+            children = _displayed(children)
+        return [leaf for child in children for leaf in child]
+
+    def _split(self, part: Part, boundary: bytes) -> Iterator[tuple[int, int]]:
+        """The ranges between delimiter lines. An unclosed last one runs to the part's end."""
+        raw, marker, position = part.raw, b"--" + boundary, part.start
+        opened = None
+        while (found := raw.find(marker, position, part.end)) >= 0:
+            if self._parts_left <= 0 or self._false_boundaries_left <= 0:
+                self.passed("parts")
+                break
+            position = found + len(marker)
+            before = raw[max(part.start, found - _MAX_INDENT) : found]
+            unindented = before.rstrip(b" \t")
+            tail = _DELIMITER_TAIL.match(raw, position, part.end)
+            if not tail or unindented[-1:] not in b"\n" or (tail[1] and opened is None):
+                self._false_boundaries_left -= 1
+                continue
+            if opened is not None:
+                self._parts_left -= 1
+                kept = unindented.removesuffix(b"\n").removesuffix(b"\r")
+                yield opened, max(opened, found - len(before) + len(kept))
+            if tail[1]:
+                return
+            opened = position = tail.end()
+        if opened is not None:
+            yield opened, part.end
+
+
+def _describe(part: Part, fields: dict[bytes, bytes]) -> bytes:
+    """Fill in what a part's fields say of it, and return its boundary."""
+    part.encoding = fields.get(b"content-transfer-encoding", b"")
+    found: dict[bytes, bytes] = {}
+    if content_type := fields.get(b"content-type"):
+        if named := _MEDIA_TYPE.match(content_type):
+            part.media_type = b"/".join(named.groups()).decode().lower()
+        found = parameters(content_type)
+        part.charset = found.get(b"charset", b"").decode("latin-1").strip("' ").lower()
+        part.filename = found.get(b"name", b"")
+    if disposition := fields.get(b"content-disposition"):
+        part.is_attachment = disposition[:10].lower() == b"attachment"
+        part.filename = parameters(disposition).get(b"filename", part.filename)
+    return found.get(b"boundary", b"").rstrip()
+
+
+def _displayed(alternatives: list[list[Part]]) -> list[list[Part]]:
+    """Clients show the last alternative they can, except that some prefer an earlier HTML one."""
+    usable = [
+        parts
+        for parts in alternatives
+        if any(part.end - part.start > 4 and part.media_type != "text/calendar" for part in parts)
+    ]
+    rich = [parts for parts in usable if any(part.media_type == "text/html" for part in parts)]
+    if rich and rich[-1] is not usable[-1]:
+        return [rich[-1], usable[-1]]
+    return (usable or alternatives)[-1:]

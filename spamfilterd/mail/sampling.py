@@ -1,0 +1,59 @@
+"""A bounded sample of a long text: its opening, then windows spread over the rest to its end.
+
+Blank and invisible characters count for nothing, so no amount of them pushes words out.
+"""
+
+import re
+
+from spamfilterd.mail.unicode import BLANK_LETTERS, INVISIBLE
+
+WHOLE_TEXT_CHARS = 6000  # anything up to here is read whole
+OPENING_WORDS = 800
+WINDOWS = 8
+WINDOW_WORDS = 50
+
+_BLANK = rf"\s{INVISIBLE}{BLANK_LETTERS}"
+# Scripts without spaces have no words to count, so a long run counts as several.
+_WORD = rf"(?:[{_BLANK}]*+[^{_BLANK}]{{1,12}}+)"
+_OPENING = re.compile(f"{_WORD}{{1,{OPENING_WORDS}}}+")
+_WINDOW = re.compile(f"{_WORD}{{1,{WINDOW_WORDS}}}+")
+_BLANK_RUN = re.compile(f"[{_BLANK}]{{64,}}+")
+_SPACE = re.compile(r"\s")
+_TAIL_CHARS = WINDOW_WORDS * 6
+
+
+def sample(text: str) -> str:
+    text = text.strip()
+    if len(text) <= WHOLE_TEXT_CHARS:
+        return text
+    if "\r" in text:  # offsets must not depend on the line ends
+        text = text.replace("\r\n", "\n")
+    opening = _OPENING.match(text)
+    if not opening:
+        return ""
+    first, last = opening.end(), len(text) - _TAIL_CHARS
+    spans = [[0, first]]
+    for number in range(1, WINDOWS + 1):
+        start = first + (last - first) * number // WINDOWS
+        read = spans[-1][1]
+        start = _word_start(text, start) if start > read else read
+        if not (window := _WINDOW.match(text, start)):
+            break
+        end = window.end()
+        if number == WINDOWS and len(text) - end < _TAIL_CHARS:
+            end = len(text)
+        if start == read:
+            spans[-1][1] = end
+        else:
+            spans.append([start, end])
+    sampled = " ".join(text[start:end] for start, end in spans)
+    return _BLANK_RUN.sub(_shorten, sampled) if len(sampled) > 8 * WHOLE_TEXT_CHARS else sampled
+
+
+def _word_start(text: str, position: int) -> int:
+    space = _SPACE.search(text, position, position + 40)
+    return space.start() if space else position
+
+
+def _shorten(blanks: re.Match[str]) -> str:
+    return " " if _SPACE.search(blanks[0]) else ""

@@ -1,0 +1,76 @@
+"""Text as the eye reads it: no invisible characters, no letters in disguise, single spaces."""
+
+import re
+import unicodedata
+
+INVISIBLE = (
+    r"\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f"
+    r"\u200b-\u200f\u202a-\u202e\u2060-\u206f\ud800-\udfff\ufe00-\ufe0f\ufeff\ufff0-\ufffb"
+    r"\U0001d173-\U0001d17a\U000e0000-\U000e0fff"
+)
+BLANK_LETTERS = r"\u2800\u3164\uffa0"
+_INVISIBLE = re.compile(f"[{INVISIBLE}][{INVISIBLE}]*")
+_CONTROLS = dict.fromkeys([*range(9), *range(14, 28), 127])
+
+# Latin in all but code point, wherever they stand. NFKC covers the other styled alphabets.
+_STYLED = str.maketrans(
+    "ᴀʙᴄᴅᴇꜰɢʜɪᴊᴋʟᴍɴᴏᴘꞯʀꜱᴛᴜᴠᴡʏᴢ"
+    + "".join(chr(first + n) for first in (0x1F150, 0x1F170) for n in range(26))
+    + "\u2800\u3164\uffa0",
+    "abcdefghijklmnopqrstuvwyz" + "ABCDEFGHIJKLMNOPQRSTUVWXYZ" * 2 + "   ",
+)
+# Letters of other scripts that pass for the Latin one, and are folded only among Latin ones.
+_TWINS = {
+    "a": "аαɑ", "b": "ьƅ", "c": "сϲ", "d": "ԁ", "e": "еєεҽ", "f": "ғ", "g": "ɡց", "h": "һհн",
+    "i": "іιɩӏ", "j": "јϳ", "k": "кκ", "m": "м", "n": "пոη", "o": "оοօσ", "p": "рρ", "q": "ԛզ",
+    "r": "г", "s": "ѕ", "t": "тτ", "u": "υս", "v": "νѵ", "w": "ԝѡω", "x": "хχ", "y": "уүγ",
+    "A": "АΑᎪꓮ", "B": "ВΒᏴꓐ", "C": "СϹᏟꓚ", "D": "Ꭰꓓ", "E": "ЕΕᎬꓰ", "F": "Ϝꓝ", "G": "ԌᏀꓖ",
+    "H": "НΗᎻꓧ", "I": "ІΙӀꓲ", "J": "ЈᎫꓙ", "K": "КΚᏦꓗ", "L": "Ꮮꓡ", "M": "МΜᎷꓟ", "N": "Νꓠ",
+    "O": "ОΟՕꓳ", "P": "РΡᏢꓑ", "Q": "Ԛ", "R": "Ꭱꓣ", "S": "ЅՏᏚꓢ", "T": "ТΤᎢꓔ", "U": "Սꓴ",
+    "V": "ѴᏙꓦ", "W": "ԜᎳꓪ", "X": "ХΧꓫ", "Y": "УҮΥꓬ", "Z": "ΖᏃꓜ",
+}  # fmt: skip
+_LOOKALIKES = {ord(twin): latin for latin, twins in _TWINS.items() for twin in twins}
+_LOOKALIKE = f"[{''.join(_TWINS.values())}]"
+_LATIN = "A-Za-z\xc0-\u024f\u1e00-\u1eff"
+_STYLED_LETTER = re.compile(f"[{''.join(map(chr, _STYLED))}]")
+_ANY_LOOKALIKE = re.compile(_LOOKALIKE)
+_MIXED_SCRIPTS = re.compile(f"[A-Za-z](?:{_LOOKALIKE}|(?<={_LOOKALIKE}.))")
+_LETTERS = re.compile(r"[^\W\d_]+")
+_LATIN_WORD = re.compile(f"[{_LATIN}]+")
+_LATIN_LETTER = re.compile(f"[{_LATIN}]")
+_STRAY_MARKS = re.compile(r"[\u0300-\u036f](?<=[ -~].)[\u0300-\u036f]*")
+_WORD = re.compile(r"[\w\u0300-\u036f\u0590-\u05c7\u064b-\u0670\u0900-\u0963\u0966-\u0eff]+")
+
+
+def normalise(text: str) -> tuple[str, bool]:
+    """The text as read, and whether any of its letters were in disguise."""
+    text = " ".join(text.split())
+    if text.isascii():
+        cleaned = text.translate(_CONTROLS)
+        return text if len(cleaned) == len(text) else " ".join(cleaned.split()), False
+    text, removed = _INVISIBLE.subn("", text)
+    disguised = bool(_STYLED_LETTER.search(text))
+    if disguised:
+        text = text.translate(_STYLED)
+    if removed or disguised or not unicodedata.is_normalized("NFKC", text):
+        # Word by word, because normalising costs the same for the many that need none.
+        words = [w if w.isascii() else unicodedata.normalize("NFKC", w) for w in text.split()]
+        text = " ".join(words)
+    text = _STRAY_MARKS.sub("", text)
+    if _ANY_LOOKALIKE.search(text) and _MIXED_SCRIPTS.search(text):
+        folded = _LETTERS.sub(_fold_latin_word, text)
+        return folded, disguised or folded != text
+    return text, disguised
+
+
+def _fold_latin_word(match: re.Match[str]) -> str:
+    word = match[0]
+    if word.isascii() or not _LATIN_LETTER.search(word):
+        return word
+    folded = word.translate(_LOOKALIKES)
+    return folded if _LATIN_WORD.fullmatch(folded) else word
+
+
+def plain_words(text: str) -> str:
+    """The words of a normalised text, in lower case and without punctuation."""
+    return " ".join(_WORD.findall(text.lower()))
