@@ -6,7 +6,9 @@ alone. A SpamfilterError or OSError ends the program with one line and exit stat
 
 import errno
 import importlib
+import io
 import os
+import sys
 from typing import Any
 
 import click
@@ -45,6 +47,8 @@ class LazyGroup(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         # We spread work over processes. BLAS threads would only slow the start and fight them.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        if isinstance(sys.stdout, io.TextIOWrapper):  # mail holds letters that a locale may lack
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except SpamfilterError as error:

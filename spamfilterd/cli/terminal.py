@@ -1,18 +1,21 @@
 """Output that is safe for a terminal: text from mail or file names cannot steer it."""
 
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
 import click
 
+from spamfilterd.text import printable as printable
 
-def printable(text: str) -> str:
-    """`text` on one line, with control and direction characters written as escapes."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+Item = TypeVar("Item")
+_CLEAR_LINE = "\r\x1b[K"
 
 
 def note(text: str) -> None:
     """Tell the user something on standard error."""
-    click.echo(printable(text), err=True)
+    click.echo(_CLEAR_LINE * sys.stderr.isatty() + printable(text), err=True)
 
 
 class Problems:
@@ -28,3 +31,28 @@ class Problems:
     def exit_if_any(self) -> None:
         if self.count:
             raise click.exceptions.Exit(1)
+
+
+def say(text: str = "") -> None:
+    """Print one line of a result on standard output."""
+    click.echo(printable(text))
+
+
+def with_progress(items: Iterable[Item], doing: str) -> Iterator[Item]:
+    """Count messages on standard error: in place on a terminal, a line now and then in a log."""
+    on_terminal = sys.stderr.isatty()
+    interval = 0.2 if on_terminal else 5.0
+    began = time.monotonic()
+    due = began + interval
+    try:
+        for count, item in enumerate(items, 1):
+            if (now := time.monotonic()) >= due:
+                due = now + interval
+                line = f"{doing}: {count:,} messages, {count / (now - began):,.0f} a second"
+                click.echo(
+                    f"{_CLEAR_LINE}{line}" if on_terminal else line, err=True, nl=not on_terminal
+                )
+            yield item
+    finally:
+        if on_terminal:
+            click.echo(_CLEAR_LINE, err=True, nl=False)

@@ -10,11 +10,13 @@ from functools import lru_cache
 from nltk.stem.porter import PorterStemmer
 from nltk.tokenize import wordpunct_tokenize
 
+from spamfilterd.mail.headers import Buffer, message_start
+
 MAX_CLASSIC_BYTES = 1 << 20
 MAX_STEMMED_LETTERS = 40
 
-# A header ends at a blank line, or at the first line that is neither a field nor a fold.
-_HEADER = re.compile(r"\ufeff?\s*+(?:From (?!\s*:).*\n)?((?:[!-9;-~]++:.*\n?(?:[ \t].*\n?)*+)*+)")
+# Stricter than the default reader: Enron-Spam has no blank line before a body that starts "hi :".
+_HEADER = re.compile(r"(?:[!-9;-~]++:.*\n?(?:[ \t].*\n?)*+)++")
 _SUBJECT = re.compile(r"^subject:.*(?:\n[ \t].*)*", re.IGNORECASE | re.MULTILINE)
 _TAG = re.compile(r"<[^<>]*+>")
 _REPLACEMENTS = [
@@ -27,15 +29,16 @@ _WORD = re.compile(r"[^\W_]+")
 _stem = lru_cache(maxsize=1 << 16)(PorterStemmer().stem)
 
 
-def _header_and_body(raw: bytes) -> tuple[str, str]:
-    text = raw[:MAX_CLASSIC_BYTES].decode("utf-8", "replace")
+def _header_and_body(raw: Buffer) -> tuple[str, str]:
+    start = message_start(raw)
+    text = raw[start : start + MAX_CLASSIC_BYTES].decode(errors="replace")
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     header = _HEADER.match(text)
-    assert header  # every part of the pattern is optional
-    return header[1], text[header.end() :]
+    length = header.end() if header else 0
+    return text[:length], text[length:]
 
 
-def wordpunct_tokens(raw: bytes) -> list[str]:
+def wordpunct_tokens(raw: Buffer) -> list[str]:
     """Words and runs of punctuation, case kept, of the literal `Subject:` line and the body."""
     header, body = _header_and_body(raw)
     subject = _SUBJECT.search(header)
@@ -43,7 +46,7 @@ def wordpunct_tokens(raw: bytes) -> list[str]:
     return tokens
 
 
-def stem_tokens(raw: bytes) -> list[str]:
+def stem_tokens(raw: Buffer) -> list[str]:
     """Porter stems of the body without tags; URLs, addresses, numbers and $ become fixed words."""
     text = _TAG.sub(" ", _header_and_body(raw)[1].lower())
     for pattern, word in _REPLACEMENTS:

@@ -15,6 +15,7 @@ _ORIGINAL = re.compile(
 )
 _SUBJECT = re.compile(rb"(?im)^subject:([^\r\n]*(?:\r?\n[ \t][^\r\n]*)*)")
 _PREVIOUS_SUBJECT = re.compile(rb"(?im)^x-spam-prev-subject:([^\r\n]*(?:\r?\n[ \t][^\r\n]*)*)")
+_MENTIONS_SPAM = re.compile(rb"(?i)spam|junk")
 
 # Names that mail clients give to folders of unwanted, deleted or outgoing mail.
 _NOT_HAM = re.compile(
@@ -69,5 +70,11 @@ def _untagged(raw: bytes) -> bytes:
     previous = _PREVIOUS_SUBJECT.search(raw, 0, length)
     # SpamAssassin keeps the old Subject, which undoes a tag of any wording.
     if previous and subject[1].rstrip().endswith(previous[1].strip()):
-        return raw[: subject.start(1)] + previous[1] + raw[subject.end(1) :]
-    return raw
+        untagged = previous[1]
+    elif _MENTIONS_SPAM.search(subject[1]):
+        from spamfilterd.mail.message import SUBJECT_TAG  # too slow to import for every `learn`
+
+        untagged = SUBJECT_TAG.sub("", subject[1].decode("latin-1")).encode("latin-1")
+    else:
+        return raw
+    return raw[: subject.start(1)] + untagged + raw[subject.end(1) :]

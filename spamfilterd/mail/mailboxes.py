@@ -55,7 +55,7 @@ def read_mailboxes(paths: Iterable[str | os.PathLike[str]], on_error: OnError) -
         accounted_for = True
         on_error(problem)
 
-    for path in list(map(os.fspath, paths)) or [STANDARD_INPUT]:
+    for path in [os.fspath(given) for given in paths] or [STANDARD_INPUT]:
         accounted_for = False
         for stored in read_path(path, report):
             accounted_for = True

@@ -21,6 +21,7 @@ from spamfilterd.mail.importing import is_not_ham_folder
 from spamfilterd.mail.mailboxes import Stored
 from spamfilterd.mail.mbox import KEPT_BYTES
 
+DEFAULT_PORT = 993
 TIMEOUT_SECONDS = 60
 BATCH_BYTES = 8 << 20
 BATCH_MESSAGES = 200
@@ -44,7 +45,7 @@ class Location:
 
     @property
     def account(self) -> str:
-        port = "" if self.port == imaplib.IMAP4_SSL_PORT else f":{self.port}"
+        port = "" if self.port == DEFAULT_PORT else f":{self.port}"
         return f"imaps://{self.user}@{self.host}{port}"
 
 
@@ -65,7 +66,7 @@ def parse_url(url: str) -> Location:
             "an imaps:// address must not hold the password, which other users could see there; "
             "use --imap-password-file"
         )
-    port = int(parts["port"] or imaplib.IMAP4_SSL_PORT)
+    port = int(parts["port"] or DEFAULT_PORT)
     folder = re.sub(r"(?i)^inbox\b(?![ -])", "INBOX", unquote(parts["folder"] or "").rstrip("/"))
     return Location(unquote(parts["user"]), parts["host"].lower(), port, folder)
 

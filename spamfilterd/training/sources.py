@@ -44,14 +44,21 @@ class Sources:
     imap_ca_file: Path | None = None
 
     def read(self, allow_empty: bool = False) -> Iterator[Labelled]:
+        """What can be checked or asked before reading is, at once."""
         roots = self._roots(allow_empty)
+        passwords: dict[str, str] = {}
+        for name, place, _ in roots:
+            if isinstance(place, Location):
+                if place.account not in passwords:
+                    passwords[place.account] = self.imap_password(place)
+            elif not allow_empty and _is_empty_folder(name):
+                raise SpamfilterError(no_messages(name))
+        return self._read(roots, passwords, allow_empty)
+
+    def _read(
+        self, roots: list[_Root], passwords: dict[str, str], allow_empty: bool
+    ) -> Iterator[Labelled]:
         places = {root.place for root in roots}
-        accounts = [root.place for root in roots if isinstance(root.place, Location)]
-        passwords = {location.account: "" for location in accounts}
-        for location in accounts:  # ask now, not after minutes of reading
-            passwords[location.account] = passwords[location.account] or self.imap_password(
-                location
-            )
         seen = set()
         for root in roots:
             if isinstance(root.place, Location):
@@ -162,6 +169,11 @@ def _place(name: str) -> str | Location:
     except OSError as error:
         raise SpamfilterError(f"{name}: {error.strerror}") from error
     return os.path.realpath(name)
+
+
+def _is_empty_folder(path: str) -> bool:
+    problems: list[str] = []
+    return os.path.isdir(path) and not next(read_path(path, problems.append), None) and not problems
 
 
 def _label_in_name(name: str) -> bool | None:

@@ -1,0 +1,144 @@
+"""`spamfilter scan` and `spamfilter explain`: score stored mail exactly as the daemon would.
+
+Results come in the order of the input. Exit status 0 means that every message was read.
+"""
+
+import json
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from spamfilterd.cli.options import model_option, with_settings
+from spamfilterd.cli.terminal import Problems, printable
+from spamfilterd.mail.mailboxes import STANDARD_INPUT, Stored, read_mailboxes
+from spamfilterd.mail.message import Message, read_message
+from spamfilterd.mail.unicode import plain_words
+from spamfilterd.model.digest import strongest
+from spamfilterd.model.linear import Evidence
+from spamfilterd.parallel import ordered_map
+from spamfilterd.policy.decide import Policy
+from spamfilterd.server.live import LiveModel
+from spamfilterd.settings.load import Settings
+
+json_option = click.option("--json", "as_json", is_flag=True, help="One JSON object per message.")
+paths_argument = click.argument(
+    "paths", nargs=-1, metavar="[PATH]...", type=click.Path(readable=False, allow_dash=True)
+)
+
+
+class Scanner:
+    def __init__(self, settings: Settings) -> None:
+        self.model = LiveModel(settings)
+        self.policy = Policy(settings)
+
+    def result(self, source: str, message: Message) -> dict[str, Any]:
+        verdict = self.policy.decide(message, self.model.score(message))
+        return {
+            "source": source,
+            "score": verdict.score,
+            "spam": verdict.spam,
+            "action": verdict.action,
+            "tests": verdict.tests,
+            "limits": message.limits,
+        }
+
+
+@click.command()
+@model_option
+@json_option
+@paths_argument
+@with_settings
+def scan(settings: Settings, as_json: bool, paths: tuple[str, ...]) -> None:
+    """Score messages: a line each, with verdict, points, action and source.
+
+    A PATH is a message, a folder, a Maildir or an mbox, gzipped or not. None, or -, is standard
+    input. Exit status 0 means that every message was read.
+    """
+    scanner = Scanner(settings)
+
+    def describe(stored: Stored) -> str:
+        result = scanner.result(stored.source, read_message(stored.raw))
+        return json.dumps(result) if as_json else _verdict_line(result)
+
+    _print_each(describe, paths)
+
+
+@click.command()
+@model_option
+@json_option
+@click.option(
+    "--top",
+    type=click.IntRange(min=1),
+    default=20,
+    show_default=True,
+    help="Pieces of evidence to list; the rest are summed. --json lists all.",
+)
+@paths_argument
+@with_settings
+def explain(settings: Settings, as_json: bool, top: int, paths: tuple[str, ...]) -> None:
+    """Show the words and fields behind each score, with their shares of it.
+
+    The shares add up to the score. A PATH is as for `scan`.
+    """
+    scanner = Scanner(settings)
+
+    def describe(stored: Stored) -> str:
+        message = read_message(stored.raw)
+        result = scanner.result(stored.source, message)
+        evidence = sorted(scanner.model.explain(message), key=lambda piece: -abs(piece.points))
+        if as_json:
+            pieces = [piece._asdict() for piece in evidence]
+            return json.dumps({**result, **_as_read(message), "evidence": pieces})
+        return "\n".join([*map(printable, _explanation(result, message, evidence, top)), ""])
+
+    _print_each(describe, paths)
+
+
+def _as_read(message: Message) -> dict[str, Any]:
+    return {
+        "subject": plain_words(message.subject),
+        "text": plain_words(message.text),
+        "link_hosts": message.link_hosts,
+        "attachments": [{"type": kind, "name": name} for kind, name in message.attachments],
+        "tricks": message.tricks,
+    }
+
+
+def _print_each(describe: Callable[[Stored], str], paths: tuple[str, ...]) -> None:
+    if not paths and sys.stdin.isatty():
+        raise click.UsageError(
+            f"name a PATH, pipe a message in, or give {STANDARD_INPUT} to type one"
+        )
+    problems = Problems()
+    for text in ordered_map(describe, read_mailboxes(paths, problems), lambda item: len(item.raw)):
+        sys.stdout.write(text + "\n")
+    sys.stdout.flush()
+    problems.exit_if_any()
+
+
+def _verdict_line(result: dict[str, Any]) -> str:
+    verdict = "spam" if result["spam"] else "ham"
+    line = f"{verdict:4} {result['score']:7.2f}  {result['action']:10} {result['source']}"
+    if result["limits"]:
+        line += f"  (past the limit of {', '.join(result['limits'])})"
+    return printable(line)
+
+
+def _explanation(
+    result: dict[str, Any], message: Message, evidence: list[Evidence], top: int
+) -> list[str]:
+    rows = [(piece.points, piece.kind, piece.name[:100]) for piece in strongest(evidence, top)]
+    rows.append((sum(piece.points for piece in evidence), "total", ""))
+    width = max(len(kind) for _, kind, _ in rows)
+    by_kind: dict[str, float] = {}
+    for piece in evidence:
+        by_kind[piece.kind] = by_kind.get(piece.kind, 0.0) + piece.points
+    kinds = sorted(by_kind, key=lambda kind: -by_kind[kind])
+    return [
+        _verdict_line(result),
+        f"Subject: {message.subject[:200]}",
+        *(f"{points:+12.2f}  {kind:{width}}  {name}".rstrip() for points, kind, name in rows),
+        "By kind: " + ", ".join(f"{kind} {by_kind[kind]:+.2f}" for kind in kinds),
+    ]

@@ -1,0 +1,160 @@
+"""`spamfilter train`: fit a model to labelled mail, for a file or for the store."""
+
+import re
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from spamfilterd.cli.labelled import require_writable, with_sources
+from spamfilterd.cli.options import with_settings
+from spamfilterd.cli.terminal import note, say, with_progress
+from spamfilterd.errors import SpamfilterError
+from spamfilterd.model.file import save_model
+from spamfilterd.model.linear import Model
+from spamfilterd.settings.load import Settings
+from spamfilterd.training.extraction import extract_examples, survey
+from spamfilterd.training.sources import Labelled, Sources
+from spamfilterd.training.summary import describe_classic, describe_model
+
+HASHED = ("nbsvm", "svm", "nb")
+CLASSIC = ("classic-nb", "classic-svm")
+APPLIES_TO = {
+    "false_positives": HASHED,
+    "body_only": (*HASHED, "classic-svm"),
+    "smoothing": ("classic-nb",),
+    "unseen_words": ("classic-nb",),
+    "seed": CLASSIC,
+}
+MAX_RATE = 0.05
+
+
+def _rate(context: click.Context, option: click.Parameter, text: str) -> float:
+    """A bare 0.1 could mean 10% or 0.1%; the upper bound refuses it."""
+    number = re.fullmatch(r"\s*(\d*[.,]?\d+(?:[eE]-\d+)?)\s*(%?)\s*", text)
+    rate = float(number[1].replace(",", ".")) / (100 if number[2] else 1) if number else 0
+    if not 0 < rate <= MAX_RATE:
+        raise click.BadParameter(f"give a rate above 0 and up to {MAX_RATE:.0%}, as 0.1% or 0.001")
+    return rate
+
+
+@click.command(context_settings={"show_default": True})
+@with_sources
+@click.option(
+    "--output",
+    type=click.Path(readable=False, path_type=Path),
+    metavar="FILE",
+    help="Write the model here and touch nothing else. "
+    "Without it, the mail goes to the ledger and the model to the gate.",
+)
+@click.option(
+    "--algorithm", type=click.Choice(HASHED + CLASSIC, case_sensitive=False), default="nbsvm"
+)
+@click.option("--body-only", is_flag=True, help="Use no header evidence but the Subject.")
+@click.option(
+    "--false-positives",
+    default="0.1%",
+    metavar="RATE",
+    callback=_rate,
+    help="The share of later ham that may score 5 or more, as 0.1% or 0.001.",
+)
+@click.option(
+    "--smoothing",
+    type=click.Choice(["add-one", "lidstone", "absolute-discount"]),
+    default="add-one",
+    help="For classic-nb.",
+)
+@click.option(
+    "--unseen-words",
+    type=click.Choice(["ignore", "singletons"]),
+    default="ignore",
+    help="For classic-nb: ignore new words, or weigh them like words seen once.",
+)
+@click.option(
+    "--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="For the classic methods' splits."
+)
+@click.option("--dry-run", is_flag=True, help="Only show counts and dates per folder.")
+@with_settings
+def train(
+    settings: Settings, sources: Sources, output: Path | None, dry_run: bool, **choices: Any
+) -> None:
+    """Train a model on labelled mail, and show how it does on mail held out.
+
+    A PATH is a message, a folder, a Maildir or an mbox (gzipped or not), - for standard input, or
+    imaps://user@host/Folder. Junk, Trash, Sent and Drafts beneath a ham path are left out.
+    A FOLDER holds both classes, in files whose names start with HAM. and SPAM.
+    """
+    _refuse_idle_options(choices["algorithm"])
+    if dry_run:
+        _show_folders(sources)
+        return
+    require_writable(output)
+    began = time.monotonic()
+    mail = with_progress(sources.read(), "Reading")
+    if output:
+        model = _fit(mail, choices)
+        save_model(model, output)
+        lines = [*_describe(model), f"Wrote {output} in {time.monotonic() - began:.1f} s"]
+    else:
+        lines = _train_into_store(settings, mail, choices)
+    for line in lines:
+        say(line)
+
+
+def _refuse_idle_options(algorithm: str) -> None:
+    context = click.get_current_context()
+    for name, algorithms in APPLIES_TO.items():
+        given = context.get_parameter_source(name) is ParameterSource.COMMANDLINE
+        if given and algorithm not in algorithms:
+            flag = name.replace("_", "-")
+            raise SpamfilterError(f"--{flag} is for {', '.join(algorithms)}, not for {algorithm}")
+
+
+def _show_folders(sources: Sources) -> None:
+    folders = survey(with_progress(sources.read(allow_empty=True), "Reading"))
+    totals = [0, 0]
+    width = max((len(folder.dates()) for folder in folders.values()), default=0)
+    for (spam, name), folder in folders.items():
+        say(f"{'spam' if spam else 'ham':4} {folder.messages:9,}  {folder.dates():{width}}  {name}")
+        totals[spam] += folder.messages
+    say(f"{totals[0]:,} ham and {totals[1]:,} spam would be learnt. Nothing was changed.")
+
+
+def _fit(mail: Iterable[Labelled], choices: dict[str, Any]) -> Model:
+    algorithm = choices["algorithm"]
+    if algorithm in CLASSIC:
+        from spamfilterd.training.classic import ClassicOptions, train_classic
+
+        options = ClassicOptions(choices["smoothing"], choices["unseen_words"], choices["seed"])
+        return train_classic(algorithm, ((item.raw, item.spam) for item in mail), options)
+    examples = extract_examples(mail, choices["body_only"])
+    note(f"Fitting and validating on {len(examples):,} messages")
+    from spamfilterd.training import fit  # late, so that the workers are forked without sklearn
+
+    return fit.train(
+        examples, fit.Options(algorithm, choices["false_positives"], choices["body_only"])
+    )
+
+
+def _train_into_store(
+    settings: Settings, mail: Iterable[Labelled], choices: dict[str, Any]
+) -> list[str]:
+    from spamfilterd.store.bulk import train_into_store
+    from spamfilterd.training.fit import Options
+
+    options = Options(choices["algorithm"], choices["false_positives"], choices["body_only"])
+    trained = train_into_store(settings, ((item.raw, item.spam) for item in mail), options, note)
+    return [*(_describe(trained.model) if trained.model else ()), *trained.summary.splitlines()]
+
+
+def _describe(model: Model) -> Iterator[str]:
+    yield describe_model(model)
+    if model.info.algorithm in CLASSIC:
+        yield from describe_classic(model.info)
+    elif "held_out" in model.info.details:
+        from spamfilterd.training.validation import describe_held_out
+
+        yield from describe_held_out(model.info)

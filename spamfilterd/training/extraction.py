@@ -1,0 +1,48 @@
+"""Reduce a stream of labelled mail on every core. Only the reduced form is kept."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from math import inf
+
+from spamfilterd.mail.message import read_message
+from spamfilterd.parallel import ordered_map
+from spamfilterd.training.examples import Example, make_example
+from spamfilterd.training.sources import Labelled, folder_of
+
+
+def extract_examples(mail: Iterable[Labelled], body_only: bool = False) -> list[Example]:
+    return list(ordered_map(lambda item: make_example(*item, body_only), mail, _size))
+
+
+def _size(item: Labelled) -> int:
+    return len(item.raw)
+
+
+@dataclass
+class FolderSurvey:
+    messages: int = 0
+    undated: int = 0
+    earliest: float = inf
+    latest: float = -inf
+
+    def dates(self) -> str:
+        if self.undated == self.messages:
+            return "no dates"
+        days = (time.strftime("%Y-%m-%d", time.gmtime(at)) for at in (self.earliest, self.latest))
+        return " to ".join(days) + (f", {self.undated:,} undated" if self.undated else "")
+
+
+def survey(mail: Iterable[Labelled]) -> dict[tuple[bool, str], FolderSurvey]:
+    """Counts and dates by (spam, folder), in the order met."""
+    folders: dict[tuple[bool, str], FolderSurvey] = {}
+    for key, date in ordered_map(
+        lambda item: ((item.spam, folder_of(item.source)), read_message(item.raw).date), mail, _size
+    ):
+        folder = folders.setdefault(key, FolderSurvey())
+        folder.messages += 1
+        if date is None:
+            folder.undated += 1
+        else:
+            folder.earliest, folder.latest = min(folder.earliest, date), max(folder.latest, date)
+    return folders

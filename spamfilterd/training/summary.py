@@ -1,0 +1,57 @@
+"""Figures in words, shared by the terminal and the HTML report."""
+
+import time
+from collections.abc import Iterator
+
+from spamfilterd.model.linear import Model, ModelInfo
+from spamfilterd.training.evaluation import FALSE_POSITIVE_RATES, Evaluation, Flip
+from spamfilterd.training.metrics import FALSE_POSITIVE_COST, Confusion, missed_at
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.2%}"
+
+
+def describe_model(model: Model) -> str:
+    info = model.info
+    day = time.strftime("%Y-%m-%d", time.gmtime(info.created))
+    method = info.algorithm + (", body only" if info.body_only else "")
+    return f"Model {model.id} ({method}), trained {day} on {info.ham:,} ham and {info.spam:,} spam"
+
+
+def headline_figures(evaluation: Evaluation) -> Iterator[tuple[str, str]]:
+    figures, ham, spam = evaluation.figures(), evaluation.ham, evaluation.spam
+    yield "Accuracy", percent(figures["accuracy"])
+    yield "Ranking error, 100 x (1 - AUC)", f"{figures['ranking_error']:.3f}"
+    for rate in FALSE_POSITIVE_RATES:
+        missed = missed_at(ham, spam, rate)
+        caveat = "; too little ham to show this rate" if rate * len(ham) < 1 else ""
+        value = f"{missed:,} ({percent(missed / len(spam))}{caveat})"
+        yield f"Spam missed at {100 * rate:g}% false positives", value
+    yield f"Cost, {FALSE_POSITIVE_COST} x false positives + missed", f"{figures['cost']:,}"
+
+
+def describe_flips(flips: list[Flip], other: Model) -> str:
+    fixed = sum(flip.outcome == "fixed" for flip in flips)
+    flagged = sum(flip.outcome == "broken" and flip.label == "ham" for flip in flips)
+    return (
+        f"Verdicts that model {other.id} ({other.info.algorithm}) would flip: {len(flips):,} "
+        f"(fixed {fixed:,}, new false positives {flagged:,}, "
+        f"newly missed {len(flips) - fixed - flagged:,})."
+    )
+
+
+def describe_classic(info: ModelInfo) -> Iterator[str]:
+    details, tokens = info.details, info.details["tokens"]
+    yield f"{tokens['ham']:,} ham and {tokens['spam']:,} spam tokens, {details['types']:,} types"
+    if search := details.get("search"):
+        yield f"Chosen by validation: {search['parameter']} = {search['chosen']:g}"
+    held = details.get("classic_held_out")
+    if not held:
+        yield "Too little mail to hold any out"
+        return
+    counts = Confusion(*(held[name] for name in Confusion._fields))
+    yield f"Held out ({held['method']}):"
+    yield f"  accuracy {percent(counts.accuracy)}, ranking error {held['ranking_error']:.3f}"
+    yield f"  false positives: {counts.false_positives:,} of {sum(counts[:2]):,} ham"
+    yield f"  missed: {counts.missed:,} of {sum(counts[2:]):,} spam"
