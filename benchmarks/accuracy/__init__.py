@@ -1,0 +1,1 @@
+"""The accuracy benchmark: run `python -m benchmarks.accuracy --help`."""

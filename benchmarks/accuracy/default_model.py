@@ -1,0 +1,154 @@
+"""The default model on each corpus: beside the rivals, under attack, and with wrong labels."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import product
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks.accuracy.attack import ham_words, padded
+from benchmarks.accuracy.common import (
+    Check,
+    Estimate,
+    Section,
+    bootstrap,
+    markdown,
+    read_corpus,
+    score_all,
+    score_classes,
+)
+from benchmarks.rivals.scores import RIVALS, rival_scores, version
+from spamfilterd.model.linear import SPAM_POINTS, Model
+from spamfilterd.training.examples import Example
+from spamfilterd.training.extraction import extract_examples
+from spamfilterd.training.fit import Options, train
+from spamfilterd.training.metrics import Confusion, Scores, confusion, missed_at, ranking_error
+from spamfilterd.training.sources import Labelled
+
+RANKING, MISSED, COST = "ranking error", "missed at 1% false positives", "cost"
+FORMATS = {RANKING: ".3f", MISSED: ",.0f", COST: ",.0f"}
+TARGETS: dict[str, dict[str, float]] = {
+    "spamassassin": {RANKING: 0.34, MISSED: 23, COST: 56},
+    "enron": {RANKING: 0.07, MISSED: 5, COST: 48},
+    "nvdimm": {COST: 70},
+}
+MAX_FALSE_POSITIVES = 0.003
+MIN_STILL_CAUGHT = 0.9
+FLIPPED_SHARE = 0.03
+FLIP_SEEDS = range(3)
+
+
+class Result(NamedTuple):
+    figures: dict[str, Estimate]
+    counts: Confusion
+
+
+def _result(ham: Scores, spam: Scores, ham_flags: Scores, spam_flags: Scores) -> Result:
+    """A flag is 1 where the filter's default verdict is spam."""
+    figures = {
+        RANKING: bootstrap(ranking_error, ham, spam),
+        MISSED: bootstrap(lambda *scores: missed_at(*scores, 0.01), ham, spam),
+        COST: bootstrap(lambda *flags: confusion(*flags, 1).cost, ham_flags, spam_flags),
+    }
+    return Result(figures, confusion(ham_flags, spam_flags, 1))
+
+
+def _rival_result(rival: str, corpus: Path, cache: Path) -> Result:
+    rows = rival_scores(rival, corpus, cache)
+    scores = np.array([row.score for row in rows])
+    flags = np.array([float(row.verdict == "spam") for row in rows])
+    spam = np.array([row.name.startswith("spam/") for row in rows])
+    return _result(scores[~spam], scores[spam], flags[~spam], flags[spam])
+
+
+def measure(corpora: Path, cache: Path | None, progress: Callable[[str], None]) -> Section:
+    """With no `cache`, the rivals are left out."""
+    checks: list[Check] = []
+    filters, attacks = [], []
+    for name, targets in TARGETS.items():
+        progress(f"{name}: the default model")
+        training, test = (read_corpus(corpora / name / part) for part in ("train", "test"))
+        examples = extract_examples(training)
+        model = train(examples, Options())
+        ham, spam = score_classes(model, test)
+        ours = _result(ham, spam, 1.0 * (ham >= SPAM_POINTS), 1.0 * (spam >= SPAM_POINTS))
+        rivals = {}
+        for rival in RIVALS if cache else ():
+            progress(f"{name}: {rival}")
+            rivals[rival] = _rival_result(rival, corpora / name, cache or Path())
+        filters.append(_filter_row(name, "**spamfilterd**", ours))
+        filters += [_filter_row(name, f"{r} {version(r)}", result) for r, result in rivals.items()]
+        checks += _beside_rivals(name, targets, ours, rivals)
+        checks.append(_false_positives(name, ham))
+
+        progress(f"{name}: added ham words")
+        spam_mail = [item.raw for item in test if item.spam]
+        caught = [raw for raw, points in zip(spam_mail, spam, strict=True) if points >= SPAM_POINTS]
+        for choice, words in ham_words(training).items():
+            shares = list(_still_caught(model, caught, words))
+            attacks.append([f"`{name}`", choice, *(f"{share:.1%}" for share in shares)])
+            worst = min(shares)
+            title = f"`{name}`: still caught with the 150 {choice} ham words added, worst placing"
+            target = f"at least {MIN_STILL_CAUGHT:.0%}"
+            checks.append(Check(title, target, f"{worst:.1%}", worst.value >= MIN_STILL_CAUGHT))
+        if name == "spamassassin":
+            progress(f"{name}: flipped labels")
+            checks.append(_flipped_labels(name, examples, test, (ham, spam)))
+    filter_heads = ["Corpus", "Filter", *map(str.capitalize, FORMATS), "False positives / missed"]
+    attack_heads = ["Corpus", "Words", "Visible, before", "Visible, after"]
+    attack_heads += ["Hidden, before", "Hidden, after"]
+    tables = [markdown(filter_heads, filters), markdown(attack_heads, attacks)]
+    return Section(
+        checks,
+        "### Every filter\n\n{}\n\n### Spam still caught after padding\n\n{}".format(*tables),
+    )
+
+
+def _filter_row(corpus: str, name: str, result: Result) -> list[str]:
+    figures = [f"{result.figures[figure]:{spec}}" for figure, spec in FORMATS.items()]
+    return [f"`{corpus}`", name, *figures, "{1:,} / {2:,}".format(*result.counts)]
+
+
+def _beside_rivals(
+    corpus: str, targets: dict[str, float], ours: Result, rivals: dict[str, Result]
+) -> Iterator[Check]:
+    for figure, target in targets.items():
+        spec, measured = FORMATS[figure], ours.figures[figure]
+        best = min(((r.figures[figure], name) for name, r in rivals.items()), default=None)
+        rival = f"{best[0]:{spec}}, {best[1]}" if best else ""
+        met = measured.value <= target
+        yield Check(f"`{corpus}`: {figure}", f"at most {target}", f"{measured:{spec}}", met, rival)
+
+
+def _false_positives(corpus: str, ham: Scores) -> Check:
+    rate = bootstrap(np.mean, 1.0 * (ham >= SPAM_POINTS))
+    target, met = f"at most {MAX_FALSE_POSITIVES:.1%}", rate.value <= MAX_FALSE_POSITIVES
+    return Check(f"`{corpus}`: false positives at 5.0", target, f"{rate:.2%}", met)
+
+
+def _still_caught(model: Model, caught: list[bytes], words: list[str]) -> Iterator[Estimate]:
+    for hidden, before in product((False, True), (True, False)):
+        scores = score_all(model, (padded(raw, words, hidden, before) for raw in caught))
+        yield bootstrap(np.mean, 1.0 * (scores >= SPAM_POINTS)) if caught else Estimate(0, 0, 0)
+
+
+def _flipped_labels(
+    corpus: str, examples: list[Example], test: Sequence[Labelled], clean: tuple[Scores, Scores]
+) -> Check:
+    runs = [clean]
+    for seed in FLIP_SEEDS:
+        noisy = list(examples)
+        count = round(FLIPPED_SHARE * len(noisy))
+        for index in np.random.default_rng(seed).choice(len(noisy), count, replace=False):
+            noisy[index] = noisy[index]._replace(spam=not noisy[index].spam)
+        runs.append(score_classes(train(noisy, Options()), test))
+
+    def growth(ham: Scores, spam: Scores) -> float:
+        first, *others = map(ranking_error, ham.T, spam.T)
+        one_pair = 100 / (len(ham) * len(spam))  # keeps a perfect ranking's ratio finite
+        return max(float(np.mean(others)), one_pair) / max(first, one_pair)
+
+    ratio = bootstrap(growth, *(np.column_stack(scores) for scores in zip(*runs, strict=True)))
+    title = f"`{corpus}`: ranking error with {FLIPPED_SHARE:.0%} of labels flipped, over clean"
+    return Check(title, "at most 2", f"{ratio:.2f}", ratio.value <= 2)
