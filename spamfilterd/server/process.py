@@ -1,0 +1,83 @@
+"""What the daemon asks of Linux, the C library and systemd. Each request is best effort."""
+
+import contextlib
+import ctypes
+import os
+import resource
+import signal
+import socket
+
+THREAD_STACK_BYTES = 256 << 10
+MAX_OPEN_FILES = 65536
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_PR_SET_PDEATHSIG, _PR_SET_NAME = 1, 15
+_libc = ctypes.CDLL(None)
+
+
+def prepare() -> None:
+    """Set up the supervisor, before it imports numpy or starts a thread."""
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # each would reserve memory, and none would be used
+    if hasattr(_libc, "mallopt"):
+        # An arena reserves 64 MiB of address space for a thread, though the GIL runs one at a time.
+        _libc.mallopt(_M_ARENA_MAX, 1)
+        # Reuse the memory of ordinary messages, and give back that of large ones.
+        _libc.mallopt(_M_MMAP_THRESHOLD, 1 << 20)
+        _libc.mallopt(_M_TRIM_THRESHOLD, 4 << 20)
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, MAX_OPEN_FILES)), hard))
+
+
+def use_small_stacks() -> None:
+    """libmilter starts a thread for each busy connection, by default with 8 MiB of stack."""
+    attributes = ctypes.create_string_buffer(256)  # a pthread_attr_t, with room to spare
+    _libc.pthread_attr_init(attributes)
+    _libc.pthread_attr_setstacksize(attributes, ctypes.c_size_t(THREAD_STACK_BYTES))
+    _libc.pthread_setattr_default_np(attributes)
+
+
+def end_with(parent: int) -> None:
+    """Receive SIGTERM when `parent` dies, however it does."""
+    _libc.prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+    if os.getppid() != parent:
+        os.kill(os.getpid(), signal.SIGTERM)
+
+
+def set_name(name: str) -> None:
+    """What ps and top show: at most 15 characters."""
+    _libc.prctl(_PR_SET_NAME, name.encode())
+
+
+def memory_bytes(pid: int) -> int:
+    """Proportional set size, so that pages which processes share add up to once."""
+    with contextlib.suppress(OSError), open(f"/proc/{pid}/smaps_rollup") as lines:
+        return sum(int(line.split()[1]) << 10 for line in lines if line.startswith("Pss:"))
+    return 0
+
+
+def cpu_seconds(pid: int) -> float:
+    """With that of the children that it has reaped."""
+    with contextlib.suppress(OSError), open(f"/proc/{pid}/stat") as status:
+        ticks = status.read().rpartition(")")[2].split()[11:15]
+        return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+    return 0.0
+
+
+def is_under_systemd() -> bool:
+    return bool(os.environ.get("NOTIFY_SOCKET"))
+
+
+def notify_systemd(message: str) -> None:
+    """See sd_notify(3). Does nothing outside a Type=notify unit."""
+    if not is_under_systemd():
+        return
+    name = os.environ["NOTIFY_SOCKET"]
+    with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as line:
+        line.settimeout(1.0)
+        line.sendto(message.encode(), "\0" + name[1:] if name[0] == "@" else name)
+
+
+def watchdog_seconds() -> float | None:
+    """How long systemd waits for WATCHDOG=1, if it does."""
+    period = os.environ.get("WATCHDOG_USEC", "")
+    ours = os.environ.get("WATCHDOG_PID") in (None, str(os.getpid()))
+    return int(period) / 1e6 if ours and period.isdecimal() and int(period) else None

@@ -1,0 +1,85 @@
+"""How new settings reach the workers.
+
+The supervisor validates, then hands each worker the very policy that it checked, so a file that
+changes meanwhile does no harm. A worker takes it up before its next message, without touching its
+connections. Sending never blocks, not even on a stopped worker.
+"""
+
+import contextlib
+import mmap
+import os
+import pickle
+import socket
+from collections.abc import Iterable
+
+from spamfilterd.policy.decide import Policy
+from spamfilterd.server.listeners import group_id
+from spamfilterd.server.live import LiveModel
+from spamfilterd.server.scanner import State
+from spamfilterd.settings.load import Settings
+
+RESTART_KEYS = (
+    "socket",
+    "socket_mode",
+    "socket_group",
+    "spamd",
+    "spamd_group",
+    "metrics",
+    "workers",
+    "state_dir",
+)
+LEARNER_KEYS = ("model", "store", "store_password_file", "learning")
+
+
+def load_state(settings: Settings) -> State:
+    """Everything that the settings name, read and checked. Raises SpamfilterError."""
+    for group in filter(None, (settings.socket_group, settings.spamd_group)):
+        group_id(group)
+    return State(Policy(settings), LiveModel(settings))
+
+
+def describe(state: State) -> str:
+    model, lists = state.model.model, state.policy.lists
+    return (
+        f"model {model.id} ({model.info.algorithm}, {state.model.source}), "
+        f"{len(lists.allow):,} allow and {len(lists.block):,} block entries"
+    )
+
+
+def differences(old: Settings, new: Settings, keys: tuple[str, ...]) -> list[str]:
+    return [key for key in keys if getattr(old, key) != getattr(new, key)]
+
+
+class Channel:
+    """From the supervisor to whichever worker holds one place. Only the two can reach it."""
+
+    def __init__(self) -> None:
+        self._sending, self._receiving = socket.socketpair(type=socket.SOCK_DGRAM)
+        self._sending.setblocking(False)
+        self._receiving.setblocking(False)
+
+    def send(self, descriptor: int) -> None:
+        """Replace whatever the worker has not picked up yet."""
+        self.discard()
+        socket.send_fds(self._sending, [b"."], [descriptor])
+
+    def receive(self) -> Policy | None:
+        try:
+            _, (descriptor,), _, _ = socket.recv_fds(self._receiving, 1, 1)
+        except BlockingIOError:
+            return None
+        with open(descriptor, "rb"), mmap.mmap(descriptor, 0, prot=mmap.PROT_READ) as memory:
+            policy: Policy = pickle.loads(memory)
+        return policy
+
+    def discard(self) -> None:
+        with contextlib.suppress(BlockingIOError):
+            self._receiving.recv(1)  # the kernel closes a descriptor that nobody asked for
+
+
+def broadcast(policy: Policy, channels: Iterable[Channel]) -> None:
+    with open(os.memfd_create("policy"), "w+b") as memory:
+        pickle.dump(policy, memory)
+        memory.flush()
+        for channel in channels:
+            channel.send(memory.fileno())

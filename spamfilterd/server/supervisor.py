@@ -1,0 +1,261 @@
+"""The daemon's first process. It opens the sockets, keeps the workers and the learner running,
+reloads, and alone talks to systemd.
+
+A fault in the set-up raises SpamfilterError before any mail is taken. After that, `run` returns
+only on SIGTERM or SIGINT, at most `drain_seconds` and KILL_GRACE_SECONDS later.
+"""
+
+import contextlib
+import fcntl
+import importlib
+import os
+import select
+import signal
+import socket
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import milter
+import msgspec
+
+from spamfilterd import __version__, control
+from spamfilterd.errors import SpamfilterError
+from spamfilterd.server import counters, listeners, log, process, reloading
+from spamfilterd.server.admin import SUPERVISOR_SOCKET, Reloaded, Running
+from spamfilterd.server.children import HANDLED_SIGNALS, Child
+from spamfilterd.server.health import Health
+from spamfilterd.server.status import Status
+from spamfilterd.server.worker import Worker
+from spamfilterd.settings.address import parse_address
+from spamfilterd.settings.load import Settings
+from spamfilterd.settings.schema import OFF
+from spamfilterd.store.ownership import make_state_dir
+
+DEFAULT_MAX_WORKERS = 8
+TICK_SECONDS = 0.5
+KILL_GRACE_SECONDS = 3.0
+
+
+class WorkerPlace:
+    """What outlives any one worker process."""
+
+    def __init__(
+        self, number: int, row: counters.Row, run: Callable[["WorkerPlace"], None]
+    ) -> None:
+        self.child = Child(f"worker {number}", partial(run, self))
+        self.row = row
+        self.channel = reloading.Channel()
+        self.heartbeat = self.silent_seconds = 0.0
+        self.was_stuck = False
+
+
+class Supervisor:
+    def __init__(self, read_settings: Callable[[], Settings]) -> None:
+        self._read_settings = read_settings
+        self._settings = settings = read_settings()
+        self._state = reloading.load_state(settings)
+        wanted = settings.workers or min(len(os.sched_getaffinity(0)), DEFAULT_MAX_WORKERS)
+        shared = counters.Counters(wanted)
+        self._places = [
+            WorkerPlace(number, row, self._run_worker)
+            for number, row in enumerate(shared.workers, 1)
+        ]
+        self._learner = Child("the learner", self._run_learner)
+        self._learner_is_due_to_end = False
+        self._health = Health(settings.socket)
+        workers = [place.child for place in self._places]
+        self._status = Status(settings, shared, workers, self._learner, self._state.model)
+        self._signals: set[int] = set()
+        self._sockets = contextlib.ExitStack()
+        self._private: list[int] = []  # descriptors that no child may keep
+
+    def run(self) -> None:
+        self._catch_signals()
+        self._lock_state_dir()
+        try:
+            with self._sockets:
+                self._open_sockets()
+                self._serve()
+                process.notify_systemd("STOPPING=1")
+                log.event("info", "stopping, once the messages in flight are done")
+        finally:
+            self._stop_children()
+
+    def _catch_signals(self) -> None:
+        self._wake_up, ring = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        self._private += [self._wake_up, ring]
+        signal.set_wakeup_fd(ring, warn_on_full_buffer=False)
+        for number in HANDLED_SIGNALS:
+            signal.signal(number, lambda received, _frame: self._signals.add(received))
+
+    def _lock_state_dir(self) -> None:
+        folder: Path = self._settings.state_dir
+        try:
+            make_state_dir(folder)
+            self._private.append(os.open(folder, os.O_RDONLY | os.O_DIRECTORY))
+            fcntl.flock(self._private[-1], fcntl.LOCK_EX | fcntl.LOCK_NB)
+            self._control = control.Listener(folder / SUPERVISOR_SOCKET, self._answer)
+        except BlockingIOError:
+            raise SpamfilterError(
+                f"another spamfilterd is using {folder}: stop it, or give --state-dir"
+            ) from None
+        except OSError as error:
+            raise SpamfilterError(
+                f"cannot use the state directory {folder}: {error.strerror}; give --state-dir"
+            ) from None
+        self._private.append(self._control.fileno())
+        self._sockets.callback(self._control.close)
+
+    def _open_sockets(self) -> None:
+        def keep(listen: Callable[..., socket.socket], text: str, *access: object) -> socket.socket:
+            address = parse_address(text)
+            listener = listen(address, *access)
+            self._sockets.callback(listeners.close, listener, address)
+            return listener
+
+        settings, mode = self._settings, int(self._settings.socket_mode, 8)
+        self._metrics_listener = self._spamd_listener = None
+        if settings.metrics != OFF:
+            self._metrics_listener = keep(listeners.listen, settings.metrics)
+            self._private.append(self._metrics_listener.fileno())
+        if settings.spamd != OFF:
+            importlib.import_module("spamfilterd.server.spamd")  # once, for all the workers
+            self._spamd_listener = keep(
+                listeners.listen, settings.spamd, mode, settings.spamd_group
+            )
+        milter.register("spamfilterd")
+        self._milter_listener = keep(
+            listeners.listen_for_milter, settings.socket, mode, settings.socket_group
+        )
+
+    def _serve(self) -> None:
+        for place in self._places:
+            place.child.start_if_due()
+        settings = self._settings
+        log.event(
+            "info",
+            f"spamfilterd {__version__} on {settings.socket} with {len(self._places)} workers; "
+            f"spamd {settings.spamd}; metrics {settings.metrics}; "
+            f"settings {settings.config or 'default'}; state in {settings.state_dir}; "
+            f"{reloading.describe(self._state)}",
+        )
+        self._health.wait_until_serving()  # what follows would only delay the first verdict
+        self._learner.start_if_due()
+        if self._metrics_listener:
+            from spamfilterd.server.metrics import serve_metrics
+
+            serve_metrics(self._metrics_listener, self._status, self._health)
+        self._health.report_to_systemd()
+        while not self._signals & {signal.SIGTERM, signal.SIGINT}:
+            if signal.SIGHUP in self._signals:
+                self._signals.remove(signal.SIGHUP)
+                with contextlib.suppress(SpamfilterError):  # logged
+                    self._reload()
+            self._keep_children_running()
+            began = time.monotonic()
+            if self._control in self._wait(self._control):
+                with contextlib.suppress(OSError):
+                    self._control.serve_one()
+            # Time in which we were frozen too, as in a paused machine, is no worker's fault.
+            self._kill_stuck_workers(min(time.monotonic() - began, 2 * TICK_SECONDS))
+
+    def _wait(self, *listening: control.Listener) -> list[object]:
+        children = [*self._status.workers, self._learner] if listening else []
+        delays = [child.due - time.monotonic() for child in children if child.pid is None]
+        timeout = max(min([TICK_SECONDS, *delays]), 0)
+        ready: list[object] = select.select([self._wake_up, *listening], [], [], timeout)[0]
+        if self._wake_up in ready:
+            os.read(self._wake_up, 4096)
+        return ready
+
+    def _keep_children_running(self) -> None:
+        for place in self._places:
+            if ending := place.child.reap():
+                log.event("error", ending)
+                self._status.worker_restarts["stuck" if place.was_stuck else "died"] += 1
+                place.row.values[counters.CONNECTIONS] = place.row.values[counters.IN_FLIGHT] = 0
+                place.was_stuck, place.silent_seconds = False, 0.0
+            if place.child.pid is None:
+                place.channel.discard()  # the next one inherits the current state
+                place.child.start_if_due()
+        if ending := self._learner.reap():
+            if self._learner_is_due_to_end:
+                self._learner.due, self._learner_is_due_to_end = 0.0, False
+            else:
+                log.event("error", ending)
+                self._status.learner_restarts += 1
+        self._learner.start_if_due()
+
+    def _kill_stuck_workers(self, elapsed: float) -> None:
+        for place in self._places:
+            heartbeat = place.row.values[counters.HEARTBEAT]
+            is_silent = place.child.pid is not None and heartbeat == place.heartbeat
+            place.silent_seconds = place.silent_seconds + elapsed if is_silent else 0.0
+            place.heartbeat = heartbeat
+            if place.silent_seconds > self._settings.stuck_seconds and not place.was_stuck:
+                log.event("error", f"{place.child.name} is stuck: killing it")
+                place.was_stuck = True
+                place.child.send(signal.SIGKILL)
+
+    def _stop_children(self) -> None:
+        children = [*self._status.workers, self._learner]
+        for child in children:
+            child.send(signal.SIGTERM)
+            child.send(signal.SIGCONT)
+        deadline = time.monotonic() + self._settings.drain_seconds + KILL_GRACE_SECONDS
+        while any(child.pid for child in children):
+            self._wait()
+            for child in children:
+                if not child.reap() and time.monotonic() > deadline:
+                    child.send(signal.SIGKILL)
+
+    def _answer(
+        self, fields: control.Fields, _payload: bytes, _peer: control.Peer
+    ) -> control.Fields:
+        settings = self._settings
+        if fields.get("do") == "reload":
+            return msgspec.structs.asdict(self._reload())
+        return msgspec.structs.asdict(Running(os.getpid(), settings.socket, settings.spamd))
+
+    def _reload(self) -> Reloaded:
+        old = self._settings
+        try:
+            new = self._read_settings()
+            waiting = reloading.differences(old, new, reloading.RESTART_KEYS)
+            new = msgspec.structs.replace(new, **{key: getattr(old, key) for key in waiting})
+            state = reloading.load_state(new)
+            reloading.broadcast(state.policy, (place.channel for place in self._places))
+        except Exception as error:
+            cause = str(error) if isinstance(error, SpamfilterError) else log.describe(error)
+            self._status.note_reload("error")
+            log.event("error", refusal := f"reload failed, and nothing has changed: {cause}")
+            raise SpamfilterError(refusal) from None
+        self._settings, self._state, self._status.model = new, state, state.model
+        self._status.shared.supervisor.values[counters.GENERATION] += 1
+        self._status.note_reload("ok")
+        if self._learner.pid and reloading.differences(old, new, reloading.LEARNER_KEYS):
+            self._learner_is_due_to_end = True
+            self._learner.send(signal.SIGTERM)
+        reloaded = Reloaded(reloading.describe(state), waiting)
+        log.event("warning" if waiting else "info", str(reloaded))
+        return reloaded
+
+    def _run_worker(self, place: WorkerPlace) -> None:
+        self._become("spamfilterd-w")
+        worker = Worker(self._state, place.row, self._status.shared.supervisor, place.channel)
+        worker.run(self._milter_listener, self._spamd_listener)
+
+    def _run_learner(self) -> None:
+        self._become("spamfilterd-l")
+        for listener in filter(None, (self._milter_listener, self._spamd_listener)):
+            listener.close()
+        from spamfilterd.server.learner import run_learner
+
+        run_learner(self._settings)
+
+    def _become(self, name: str) -> None:
+        process.set_name(name)
+        for descriptor in self._private:
+            os.close(descriptor)
