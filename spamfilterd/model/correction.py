@@ -43,6 +43,7 @@ class Correction:
     sketches: Sketch  # a column for each corrected message, newest first
     spam: NDArray[np.bool_]  # their labels
     trend: NDArray[np.float32]  # TREND_SLOTS weights, or none
+    lift: float  # points that the trend adds to all mail
     trend_limit: float  # in points
 
     def apply(self, ids: Ids, points: float) -> float:
@@ -51,7 +52,7 @@ class Correction:
             return points
         if self.trend.size:
             drift = float(self.trend.take(trend_slots(ids)).sum()) / math.sqrt(ids.size)
-            points += max(-self.trend_limit, min(drift, self.trend_limit))
+            points += max(-self.trend_limit, min(drift + self.lift, self.trend_limit))
         likeness, spam = self._nearest(sketch(ids))
         if likeness <= RESEMBLES:
             return points

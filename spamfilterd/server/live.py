@@ -70,6 +70,14 @@ class LiveModel:
         return self._current().base
 
     @property
+    def source(self) -> str:
+        """Where the base model comes from: "file", "store" or "starter"."""
+        if self._fixed:
+            return "file"
+        path = self._current().path
+        return "store" if path and path.parent == self._files.folder else "starter"
+
+    @property
     def tag_only(self) -> bool:
         return self._current().tag_only
 

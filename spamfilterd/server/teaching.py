@@ -37,7 +37,6 @@ class Outcome(msgspec.Struct, frozen=True):
 
 class Reply(msgspec.Struct, frozen=True):
     outcomes: list[Outcome]
-    store: str
     notes: list[str]
 
 

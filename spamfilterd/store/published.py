@@ -28,6 +28,7 @@ class Published(msgspec.Struct, frozen=True, kw_only=True):
     sketches: bytes = b""
     spam: bytes = b""
     trend: bytes = b""
+    lift: float = 0.0
     trend_limit: float = 0.0
 
     def with_correction(self, correction: Correction) -> "Published":
@@ -36,6 +37,7 @@ class Published(msgspec.Struct, frozen=True, kw_only=True):
             sketches=correction.sketches.tobytes(),
             spam=correction.spam.tobytes(),
             trend=correction.trend.tobytes(),
+            lift=correction.lift,
             trend_limit=correction.trend_limit,
         )
 
@@ -46,6 +48,7 @@ class Published(msgspec.Struct, frozen=True, kw_only=True):
             np.frombuffer(self.sketches, np.uint8).reshape(SKETCH_SIZE, -1),
             np.frombuffer(self.spam, np.bool_),
             np.frombuffer(self.trend, np.float32),
+            self.lift,
             self.trend_limit,
         )
 

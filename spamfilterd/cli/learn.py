@@ -1,0 +1,103 @@
+"""`spamfilter learn`. A user's IMAP move waits for it, so it only passes mail to the daemon."""
+
+import contextlib
+import functools
+import os
+from collections.abc import Callable, Iterable, Iterator
+
+import click
+
+from spamfilterd.cli.options import with_settings
+from spamfilterd.cli.terminal import Problems, note, say
+from spamfilterd.control import NotRunning, Peer
+from spamfilterd.errors import SpamfilterError
+from spamfilterd.mail.importing import as_received
+from spamfilterd.mail.limits import MAX_MESSAGE_BYTES
+from spamfilterd.mail.mailboxes import Stored, read_mailboxes
+from spamfilterd.server.teaching import MAX_BATCH, Lesson, Outcome, Reply, Verb, teach
+from spamfilterd.settings.load import Settings
+
+BATCH_BYTES = 4 << 20
+
+Send = Callable[[list[bytes]], Reply]
+
+
+@click.command()
+@click.argument("verb", type=click.Choice(["spam", "ham", "forget"], case_sensitive=False))
+@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@click.option("--user", metavar="NAME", help="Whose label this is. Their influence is capped.")
+@with_settings
+def learn(settings: Settings, verb: Verb, paths: tuple[str, ...], user: str | None) -> None:
+    """Label messages as spam or ham, or erase them from the store and the model.
+
+    A PATH is a message, a folder, a Maildir or an mbox; none, or -, is standard input. Success
+    means that the labels are safely stored. Each score is printed as it was and as it is now.
+    """
+    if user is not None and not user.strip():
+        raise SpamfilterError("--user is empty: give a name, or leave it out to teach as the admin")
+    problems, notes = Problems(), {}
+    send: Send = functools.partial(teach, settings.state_dir, verb, user=user)
+    with contextlib.ExitStack() as stack:
+        for batch in _batches(read_mailboxes(paths, problems), problems):
+            mail = [as_received(stored.raw) for stored in batch]
+            try:
+                reply = send(mail)
+            except NotRunning:
+                send = stack.enter_context(_without_daemon(settings, verb, user))
+                reply = send(mail)
+            notes.update(dict.fromkeys(reply.notes))
+            for stored, outcome in zip(batch, reply.outcomes, strict=True):
+                if outcome.refusal:
+                    problems(f"{stored.source}: {outcome.refusal}")
+                else:
+                    say(f"{stored.source}: {_describe(verb, outcome)}")
+    for text in notes:
+        note(text)
+    problems.exit_if_any()
+
+
+def _describe(verb: Verb, outcome: Outcome) -> str:
+    if verb == "forget":
+        deed = "forgotten" if outcome.changed else "no label to forget"
+    else:
+        deed = f"learnt as {verb}" if outcome.changed else f"already learnt as {verb}"
+    return f"{deed}, score {outcome.before:.1f} -> {outcome.after:.1f}"
+
+
+def _batches(mail: Iterable[Stored], problems: Problems) -> Iterator[list[Stored]]:
+    batch: list[Stored] = []
+    for stored in mail:
+        if len(stored.raw) > MAX_MESSAGE_BYTES:
+            problems(f"{stored.source}: it is larger than {MAX_MESSAGE_BYTES >> 20} MiB")
+            continue
+        batch.append(stored)
+        if len(batch) == MAX_BATCH or sum(len(one.raw) for one in batch) >= BATCH_BYTES:
+            yield batch
+            batch = []
+    if batch:
+        yield batch
+
+
+@contextlib.contextmanager
+def _without_daemon(settings: Settings, verb: Verb, user: str | None) -> Iterator[Send]:
+    """Do the learner's work here. No store is created: a mistyped folder must not swallow labels."""
+    from spamfilterd.server.learner_lessons import Lessons
+    from spamfilterd.store.access import open_session
+    from spamfilterd.store.database import store_exists
+    from spamfilterd.store.publisher import Publisher
+
+    if not store_exists(settings):
+        raise SpamfilterError(
+            f"no daemon is running on the state directory {settings.state_dir}, and it holds no "
+            "store: start spamfilterd, or give its --state-dir"
+        )
+    note("The daemon is not running, so this writes to the store itself.")
+    with open_session(settings, note) as session:
+        lessons = Lessons(settings, session.database, Publisher(settings, session.database))
+        myself = Peer(os.getpid(), os.geteuid(), os.getegid())
+
+        def send(mail: list[bytes]) -> Reply:
+            return lessons.take(Lesson(verb, list(map(len, mail)), user), b"".join(mail), myself)
+
+        yield send
+        session.settle()

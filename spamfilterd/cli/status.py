@@ -1,0 +1,75 @@
+"""`spamfilter status`. With the daemon running, it only asks and prints."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import click
+import msgspec
+
+from spamfilterd import control
+from spamfilterd.cli.options import with_settings
+from spamfilterd.cli.terminal import say
+from spamfilterd.settings.load import Settings
+
+Report = dict[str, Any]
+
+
+@click.command()
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@with_settings
+def status(settings: Settings, as_json: bool) -> None:
+    """Show the model in use, what has been learnt, the error rates and what to do next."""
+    try:
+        report = control.request(settings.state_dir / control.LEARNER_SOCKET, {"do": "status"})
+    except control.NotRunning:
+        report = _without_daemon(settings)
+    if as_json:
+        click.echo(msgspec.json.encode(report))
+        return
+    previous = ""
+    for heading, text in _lines(report):
+        say(f"{'' if heading == previous else heading + ':':8} {text}")
+        previous = heading
+
+
+def local_time(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))
+
+
+def _without_daemon(settings: Settings) -> Report:
+    from spamfilterd.server.live import LiveModel
+    from spamfilterd.store.database import Database, store_exists
+    from spamfilterd.store.status import gather
+
+    if not store_exists(settings):
+        return gather(settings, None, LiveModel(settings), "", running=False)
+    with Database.open(settings) as database:
+        return gather(settings, database, LiveModel(settings), "", running=False)
+
+
+def _lines(report: Report) -> Iterator[tuple[str, str]]:
+    model, ledger, gate = report["model"], report["ledger"], report["gate"]
+    yield "Daemon", f"{report['daemon']}, state directory {report['state_dir']}"
+    yield "Store", report["store"] or "none yet"
+    name = f"number {model.get('number', '?')}" if model["source"] == "store" else model["source"]
+    flags = ", pinned" * model["pinned"] + ", ONLY TAGGING" * model["tag_only"]
+    yield "Model", f"{model['id']} ({name}{flags}), {model['algorithm']}"
+    fitted = f"{model['ham']:,} ham and {model['spam']:,} spam"
+    yield "Model", f"fitted {local_time(model['created'])} to {fitted}"
+    if ledger:
+        yield "Ledger", f"{ledger['ham']:,} ham, {ledger['spam']:,} spam"
+        recent = f"{ledger['corrections']} labels act as corrections"
+        yield "Ledger", f"{recent}; {ledger['untried']} of them wait for the next refit"
+    for line in model["errors"] or ["not measured"]:
+        yield "Errors", line
+    if gate:
+        yield "Gate", f"model {gate['model']} {'passed' if gate['passed'] else 'was refused'}"
+        yield "Gate", gate["summary"]
+    for host in report["hosts"]:
+        contact = (
+            f"last contact {host['last_contact_seconds']:.0f} s ago" + ", BEHIND" * host["behind"]
+        )
+        yield "Hosts", f"{host['name']} ({host['state_dir']}): model {host['model']}, {contact}"
+    for line in report["next"] or ["Nothing."]:
+        yield "Next", line

@@ -1,0 +1,151 @@
+"""The learner: it takes labels, keeps this host's published model current, and has refits made.
+
+It outlasts any failure of the store or the disk, and tries again every TICK_SECONDS. Workers never
+wait for it. It ends on SIGTERM.
+"""
+
+import logging
+import signal
+import sys
+import time
+
+import msgspec
+
+from spamfilterd import control
+from spamfilterd.errors import SpamfilterError
+from spamfilterd.server.learner_lessons import Lessons, admit
+from spamfilterd.server.learner_metrics import Figures
+from spamfilterd.server.learner_schedule import Schedule
+from spamfilterd.server.live import LiveModel
+from spamfilterd.server.teaching import Lesson
+from spamfilterd.settings.load import Settings
+from spamfilterd.store import hosts, ledger, status
+from spamfilterd.store.access import StoreSettings
+from spamfilterd.store.backend import StoreError
+from spamfilterd.store.database import Database
+from spamfilterd.store.publisher import Publisher, Synced
+
+TICK_SECONDS = 1.0
+CHECK_IN_SECONDS = 10.0
+COUNTING_SHARE = 0.02  # of its time, at most, goes to counting a large ledger
+
+log = logging.getLogger(__name__)
+
+
+def run_learner(settings: Settings) -> None:
+    """Raises SpamfilterError only if the store's settings are wrong or its folder is not ours."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    with Database.open(settings) as database:
+        Learner(settings, database).run()
+
+
+class Learner:
+    def __init__(self, settings: Settings, database: Database) -> None:
+        self._settings, self._database = settings, database
+        self._publisher = Publisher(settings, database)
+        self._lessons = Lessons(settings, database, self._publisher)
+        self._lessons.unscrubbed = not database.backend.shared  # we may have died in mid-forget
+        self._schedule = Schedule(settings, database)
+        self._figures = Figures()
+        self._problem = ""
+        self._counted_revision, self._next_count = -1, 0.0
+        self._checked_in_with, self._next_check_in = "", 0.0
+
+    def run(self) -> None:
+        socket = self._settings.state_dir / control.LEARNER_SOCKET
+        listener = control.Listener(socket, self._answer, self._admit)
+        listener.start()
+        try:
+            while True:
+                try:
+                    self._tick()
+                    self._note_problem("")
+                    self._database.await_change(TICK_SECONDS)
+                except (SpamfilterError, OSError) as error:
+                    self._note_problem(str(error))
+                    if isinstance(error, StoreError):
+                        self._figures.store_up = False
+                        self._database.disconnect()
+                    time.sleep(TICK_SECONDS)
+        finally:
+            listener.close()
+            self._schedule.stop()
+
+    def _tick(self) -> None:
+        figures, asked = self._figures, time.time()
+        synced = self._publisher.sync()
+        figures.store_up = True
+        if not synced.needs_build or not self._schedule.failing:
+            figures.synced = asked
+        self._count(synced)
+        if self._lessons.unscrubbed:
+            self._lessons.scrub()
+        if self._database.backend.shared:
+            self._check_in(synced.base.id)
+        self._schedule.step(synced, figures.messages)
+
+    def _count(self, synced: Synced) -> None:
+        began = time.monotonic()
+        if synced.state.revision != self._counted_revision and began >= self._next_count:
+            with self._database.read() as connection:
+                self._figures.messages = ledger.counts(connection)
+            self._counted_revision = synced.state.revision
+            self._next_count = began + (time.monotonic() - began) / COUNTING_SHARE
+
+    def _check_in(self, model_id: str) -> None:
+        if model_id == self._checked_in_with and time.monotonic() < self._next_check_in:
+            return
+        lag = time.time() - self._figures.synced
+        with self._database.aside() as connection:
+            hosts.check_in(connection, self._settings.state_dir, model_id, lag)
+            everyone = hosts.listed(connection)
+        self._figures.hosts = len(everyone)
+        self._figures.hosts_behind = sum(host.behind for host in everyone)
+        self._checked_in_with, self._next_check_in = model_id, time.monotonic() + CHECK_IN_SECONDS
+
+    def _note_problem(self, problem: str) -> None:
+        if problem and problem != self._problem:
+            log.error("learning is on hold, and mail is scored as before: %s", problem)
+        elif self._problem and not problem:
+            log.info("learning works again")
+        self._problem = problem
+
+    def _admit(self, peer: control.Peer) -> None:
+        admit(peer, self._settings.learning)
+
+    def _answer(self, fields: control.Fields, payload: bytes, peer: control.Peer) -> control.Fields:
+        action = fields.get("do")
+        if action == "teach":
+            try:
+                lesson = msgspec.convert(fields.get("lesson"), Lesson)
+            except msgspec.ValidationError as error:
+                raise SpamfilterError(f"malformed lesson: {error}") from None
+            reply = self._lessons.take(lesson, payload, peer)
+            reply.notes.append(f"Store: {self._database.name}")
+            return msgspec.structs.asdict(reply)
+        control.admins_only(peer)
+        if action == "figures":
+            return msgspec.structs.asdict(self._current_figures())
+        if action == "settings":
+            return {"settings": StoreSettings.of(self._settings)}
+        if action == "sync":
+            try:
+                self._publisher.sync()
+            except OSError as error:
+                raise SpamfilterError(f"stored, but not in use yet: {error}") from None
+            return {}
+        if action == "status":
+            live = LiveModel(self._settings)
+            return status.gather(self._settings, self._database, live, self._problem, running=True)
+        raise SpamfilterError("unknown request")
+
+    def _current_figures(self) -> Figures:
+        figures = self._figures
+        figures.corrections.update(self._lessons.directions)
+        figures.retrain_failures = self._schedule.failures
+        if synced := self._publisher.last:
+            figures.unusable, figures.pinned = synced.published.tag_only, synced.state.pinned
+            figures.base_created = synced.base.info.created
+            figures.corrections_active = len(synced.published.spam)
+            figures.gate_results = {"passed": synced.state.passed, "refused": synced.state.refused}
+        return figures

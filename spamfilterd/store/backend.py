@@ -1,0 +1,38 @@
+"""The little that differs between the two databases: connecting, locking, waking and erasing."""
+
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+from sqlalchemy import Connection, Engine
+
+from spamfilterd.errors import SpamfilterError
+
+LOCK_SECONDS = 20  # a writer waits this long for another
+
+
+class StoreError(SpamfilterError):
+    """The store cannot be used now. Nothing of the failed operation was kept."""
+
+
+class Backend(Protocol):
+    name: str  # for people; holds no password
+    shared: bool  # whether other hosts may use it
+    engine: Engine
+    snapshots: Engine  # each transaction sees one moment
+
+    def prepare(self) -> None:
+        """Make lasting settings, before the tables are created."""
+
+    def exclusive(self, job: str, wait: bool) -> AbstractContextManager[bool]:
+        """Whether we hold the lock for `job`. It is released if we die."""
+
+    def announce(self, connection: Connection) -> None:
+        """Wake the other hosts when this transaction commits."""
+
+    def await_change(self, seconds: float) -> None:
+        """Return when the store may have changed, or after `seconds`."""
+
+    def scrub(self) -> bool:
+        """Remove deleted content from the database's files. False if a reader was in the way."""
+
+    def close(self) -> None: ...

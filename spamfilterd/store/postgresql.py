@@ -1,0 +1,126 @@
+"""The store in PostgreSQL, shared by several hosts.
+
+The password comes from a file or the environment and is in no name or error. A dead server or
+network is noticed within about ten seconds, and so is a dead client, whose locks are then freed.
+"""
+
+import contextlib
+import os
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from sqlalchemy import Connection, create_engine, func, make_url, select
+from sqlalchemy.exc import ArgumentError
+
+from spamfilterd.errors import SpamfilterError
+from spamfilterd.settings.load import read_text
+from spamfilterd.store.backend import LOCK_SECONDS
+
+PASSWORD_VARIABLE = "SPAMFILTERD_STORE_PASSWORD"
+CHANNEL = "spamfilterd"
+MAX_REWRITE_BYTES = 256 << 20  # rewriting a table holds up learning, so only small ones are
+
+_CLIENT_OPTIONS = {
+    "application_name": "spamfilterd",
+    "connect_timeout": 4,
+    "keepalives_idle": 5,
+    "keepalives_interval": 2,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 10_000,
+}
+_SERVER_OPTIONS = (
+    f"-c lock_timeout={LOCK_SECONDS}s -c idle_in_transaction_session_timeout=120s"
+    " -c tcp_keepalives_idle=5 -c tcp_keepalives_interval=2 -c tcp_keepalives_count=3"
+    " -c synchronous_commit=on"
+)
+
+
+class PostgreSQL:
+    shared = True
+
+    def __init__(self, address: str, password_file: Path | None) -> None:
+        try:
+            url = make_url(address)
+        except (ArgumentError, ValueError):
+            url = None
+        if url is None or url.drivername not in ("postgresql", "postgres"):
+            raise SpamfilterError("store must look like postgresql://USER@HOST/DATABASE")
+        if url.password is not None or "password" in url.query:
+            raise SpamfilterError(
+                f"store must hold no password: use store_password_file or {PASSWORD_VARIABLE}"
+            )
+        self.name = address
+        options = {key: value for key, value in _CLIENT_OPTIONS.items() if key not in url.query}
+        options["options"] = f"{_SERVER_OPTIONS} {url.query.get('options', '')}"
+        if password_file:
+            options["password"] = read_text(password_file).strip("\r\n")
+        elif password := os.environ.get(PASSWORD_VARIABLE):
+            options["password"] = password
+        try:
+            self.engine = create_engine(
+                url.set(drivername="postgresql+psycopg"),
+                connect_args=options,
+                pool_size=3,
+                max_overflow=3,
+                pool_timeout=LOCK_SECONDS,
+                pool_pre_ping=True,
+                hide_parameters=True,
+            )
+        except ImportError:
+            raise SpamfilterError(
+                "a PostgreSQL store needs psycopg: pip install 'spamfilterd[postgresql]'"
+            ) from None
+        self.snapshots = self.engine.execution_options(isolation_level="REPEATABLE READ")
+        self._immediate = self.engine.execution_options(isolation_level="AUTOCOMMIT")
+        self._listener: Connection | None = None
+
+    def prepare(self) -> None:
+        """The server's settings are its admin's business."""
+
+    @contextlib.contextmanager
+    def exclusive(self, job: str, wait: bool) -> Iterator[bool]:
+        key = zlib.crc32(f"spamfilterd {job}".encode())
+        with self._immediate.connect() as connection:
+            try:
+                if wait:
+                    connection.exec_driver_sql("SET lock_timeout = 0")
+                    connection.execute(select(func.pg_advisory_lock(key)))
+                yield bool(connection.scalar(select(func.pg_try_advisory_lock(key))))
+            finally:
+                connection.invalidate()  # ending the session frees the lock
+
+    def announce(self, connection: Connection) -> None:
+        connection.exec_driver_sql(f"NOTIFY {CHANNEL}")
+
+    def await_change(self, seconds: float) -> None:
+        if self._listener is None:
+            listener = self._immediate.connect()
+            listener.exec_driver_sql(f"LISTEN {CHANNEL}")
+            self._listener = listener
+            return  # a change may have come before we listened
+        session = self._listener.connection.driver_connection
+        assert session is not None
+        try:
+            for _ in session.notifies(timeout=seconds, stop_after=1):
+                pass
+        except BaseException:
+            self._stop_listening()
+            raise
+
+    def scrub(self) -> bool:
+        with self._immediate.connect() as connection:
+            size = connection.scalar(select(func.pg_total_relation_size("messages"))) or 0
+            mode = "FULL" if size <= MAX_REWRITE_BYTES else ""
+            connection.exec_driver_sql(f"VACUUM {mode} messages, builds")
+        return True
+
+    def close(self) -> None:
+        self._stop_listening()
+        self.engine.dispose()
+
+    def _stop_listening(self) -> None:
+        if self._listener is not None:
+            self._listener.invalidate()
+            self._listener.close()
+            self._listener = None

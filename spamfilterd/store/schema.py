@@ -1,0 +1,106 @@
+"""The store's tables, the same on SQLite and PostgreSQL.
+
+To change them, raise VERSION and add the step from the old version to MIGRATIONS. Numbers are
+handed out from `state` under the write lock, so their order is the order of the commits.
+"""
+
+from collections.abc import Callable
+
+from sqlalchemy import (
+    DDL,
+    BigInteger,
+    Boolean,
+    Column,
+    Connection,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    event,
+)
+
+VERSION = 1
+MIGRATIONS: dict[int, Callable[[Connection], None]] = {}
+STARTER = 0  # the starter model's number
+
+_Serial = BigInteger().with_variant(Integer, "sqlite")
+metadata = MetaData()
+
+state = Table(  # one row
+    "state",
+    metadata,
+    Column("version", Integer, nullable=False),
+    Column("revision", BigInteger, nullable=False, default=0),  # rises with every change
+    Column("epoch", BigInteger, nullable=False, default=0),  # rises when labels are taken back
+    Column("last_label", BigInteger, nullable=False, default=0),
+    Column("last_model", Integer, nullable=False, default=STARTER),
+    Column("active", Integer, nullable=False, default=STARTER),
+    Column("pinned", Boolean, nullable=False, default=False),
+    Column("tried_through", BigInteger, nullable=False, default=0),  # last label before the gate
+    Column("passed", Integer, nullable=False, default=0),
+    Column("refused", Integer, nullable=False, default=0),
+)
+
+messages = Table(
+    "messages",
+    metadata,
+    Column("fingerprint", Text, primary_key=True),
+    Column("content", LargeBinary, nullable=False),  # zlib; no attachment's content
+)
+# PostgreSQL's planner would keep samples of the mail, which `forget` could not reach.
+_NO_SAMPLES = DDL("ALTER TABLE messages ALTER content SET STATISTICS 0")  # type: ignore[no-untyped-call]
+event.listen(messages, "after_create", _NO_SAMPLES.execute_if(dialect="postgresql"))
+
+labels = Table(
+    "labels",
+    metadata,
+    Column("id", _Serial, primary_key=True, autoincrement=False),
+    Column("fingerprint", Text, nullable=False),
+    Column("spam", Boolean, nullable=False),
+    Column("teacher", Text, nullable=False),  # empty for the admin
+    Column("bulk", Boolean, nullable=False),  # from `train`
+    Column("taught", Double, nullable=False),
+    Column("sent", Double, nullable=False),  # the message's date, but never after `taught`
+    Column("size", Integer, nullable=False),  # of the stored content
+    Index("labels_by_message", "fingerprint", "id"),
+    Index("labels_by_origin", "bulk", "id"),
+)
+
+# A model is a recipe: these options, on the labels that stood at `fitted_through`.
+models = Table(
+    "models",
+    metadata,
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("created", Double, nullable=False),
+    Column("origin", Text, nullable=False),  # starter, file, train or refit
+    Column("options", Text, nullable=False, default="{}"),  # JSON
+    Column("fitted_through", BigInteger, nullable=False, default=0),
+    Column("gate", Text),  # JSON
+    Column("previous", Integer),  # what `rollback` returns to
+)
+
+# A build is a model's file, for the hosts that know one format and one set of features.
+builds = Table(
+    "builds",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    Column("flavour", Text, primary_key=True),
+    Column("model_id", Text, nullable=False),
+    Column("ham", Integer, nullable=False),
+    Column("spam", Integer, nullable=False),
+    Column("content", LargeBinary, nullable=False),
+)
+
+hosts = Table(
+    "hosts",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("state_dir", Text, primary_key=True),
+    Column("version", Text, nullable=False),
+    Column("model_id", Text, nullable=False),
+    Column("contact", Double, nullable=False),  # by the database's clock
+    Column("synced", Double, nullable=False),  # when it last scored with the newest state
+)

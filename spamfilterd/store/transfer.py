@@ -1,0 +1,87 @@
+"""Backup, restore and move. Each copies one moment of a store, whole or not at all.
+
+A backup is a SQLite file, whichever database it came from. The daemon may run meanwhile.
+Raises SpamfilterError for a file that is no backup, or a target that is not empty.
+"""
+
+import contextlib
+import os
+import shutil
+import tempfile
+import time
+from pathlib import Path
+
+from sqlalchemy import Connection, inspect
+from sqlalchemy.exc import DatabaseError
+
+from spamfilterd.errors import SpamfilterError
+from spamfilterd.store import schema
+from spamfilterd.store.copying import copy_tables, write_snapshot
+from spamfilterd.store.database import Database, read_state, update_state
+from spamfilterd.store.ownership import as_owner
+from spamfilterd.store.sqlite import SQLite
+
+
+def back_up(database: Database, path: Path) -> None:
+    if not path.parent.is_dir() or (path.exists() and not _is_store(path)):
+        raise SpamfilterError(f"{path} must be a new file in a folder that exists, or a backup")
+    if path.exists() and not database.backend.shared and path.samefile(database.name):
+        raise SpamfilterError(f"{path} is the store itself")
+    with database.read() as source:
+        write_snapshot(source, schema.metadata, path)
+
+
+def restore(database: Database, path: Path) -> None:
+    """Replace everything in the store with the backup at `path`."""
+    with tempfile.TemporaryDirectory(prefix="spamfilterd-") as folder:
+        copy = Path(shutil.copyfile(path, Path(folder, "backup")))  # it may need migrating
+        if not _is_store(copy):
+            raise SpamfilterError(f"{path} is not a backup made by `spamfilter ledger backup`")
+        with Database(SQLite(copy), backups=None) as backup, backup.read() as source:
+            _set_aside_if_damaged(database)
+            with database.write() as target:
+                _replace(source, target)
+    database.scrub()
+
+
+def move(source: Database, target: Database) -> None:
+    """Copy a store into an unused one. No label can be added to the source meanwhile."""
+    with source.write() as origin, target.write() as destination:
+        state = read_state(destination)
+        if state.last_label or state.last_model:
+            raise SpamfilterError(f"{target.name} is in use already: nothing was moved")
+        _replace(origin, destination)
+
+
+def _replace(source: Connection, target: Connection) -> None:
+    old = read_state(target)
+    # The row that writers queue on must stay, or those in the queue would find none.
+    kept = (schema.state, schema.hosts)
+    contents = [table for table in schema.metadata.sorted_tables if table not in kept]
+    for table in contents:
+        target.execute(table.delete())
+    copy_tables(source, target, contents)
+    counters = {"revision": old.revision, "epoch": old.epoch + 1}
+    update_state(target, **{**read_state(source)._asdict(), **counters})
+
+
+def _is_store(path: Path) -> bool:
+    backend = SQLite(path)
+    try:
+        return inspect(backend.engine).has_table("state")
+    except DatabaseError:
+        return False
+    finally:
+        backend.close()
+
+
+def _set_aside_if_damaged(database: Database) -> None:
+    if not isinstance(backend := database.backend, SQLite) or not backend.damaged():
+        return
+    database.disconnect()
+    aside = backend.path.with_name(f"damaged-{time.strftime('%Y%m%d-%H%M%S')}.sqlite")
+    with as_owner(backend.path.parent):
+        for suffix in ("", "-wal", "-shm"):
+            with contextlib.suppress(FileNotFoundError):
+                os.rename(f"{backend.path}{suffix}", f"{aside}{suffix}")
+        backend.path.touch(0o600)

@@ -1,0 +1,121 @@
+"""A private Dovecot on loopback. Every user name logs in with `password` and gets a Maildir."""
+
+import imaplib
+import os
+import pwd
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from tests.support.daemon import free_port, is_listening, wait_for
+from tests.support.require import require
+
+PROGRAM = shutil.which("dovecot", path=f"{os.environ['PATH']}:/usr/sbin")
+CONFIG = """
+base_dir = {dir}/run
+state_dir = {dir}/state
+log_path = {dir}/log
+listen = 127.0.0.1
+protocols = imap
+disable_plaintext_auth = no
+auth_failure_delay = 0
+first_valid_uid = 1
+mail_location = maildir:~/Maildir
+mail_fsync = never
+{ssl}
+passdb {{
+  driver = static
+  args = password={password}
+}}
+userdb {{
+  driver = static
+  args = uid={account.pw_uid} gid={account.pw_gid} home={dir}/home/%u
+}}
+service imap-login {{
+  chroot =
+  inet_listener imap {{
+    port = {port}
+  }}
+  inet_listener imaps {{
+    port = {tls_port}
+  }}
+}}
+service anvil {{
+  chroot =
+  unix_listener anvil-auth-penalty {{
+    mode = 0
+  }}
+}}
+namespace inbox {{
+  inbox = yes
+  mailbox Junk {{
+    auto = create
+    special_use = \\Junk
+  }}
+  mailbox Trash {{
+    auto = create
+    special_use = \\Trash
+  }}
+}}
+"""
+
+
+class Dovecot:
+    """`config` is appended to dovecot.conf. Mail processes run as `account`."""
+
+    password = "correct-horse"
+    account = "nobody"
+
+    def __init__(self, config="", tls=False):
+        require(PROGRAM and os.geteuid() == 0, "root and Debian's dovecot-imapd")
+        # Not under pytest's folder, which only root may enter.
+        self.dir = Path(tempfile.mkdtemp(prefix="dovecot-"))
+        self.dir.chmod(0o755)
+        self.config = config
+        self.port, self.tls_port = free_port(), free_port() if tls else 0
+        self.ca_file = self.dir / "certificate.pem"
+
+    def __enter__(self):
+        account = pwd.getpwnam(self.account)
+        (self.dir / "home").mkdir()
+        os.chown(self.dir / "home", account.pw_uid, account.pw_gid)
+        ssl = self._make_certificate() if self.tls_port else "ssl = no"
+        text = CONFIG.format(**vars(self), ssl=ssl, account=account, password=self.password)
+        (self.dir / "dovecot.conf").write_text(text + self.config)
+        self._process = subprocess.Popen([PROGRAM, "-F", "-c", self.dir / "dovecot.conf"])
+        try:
+            wait_for(lambda: self._process.poll() is not None or is_listening(self.port), "Dovecot")
+            assert self._process.poll() is None, self.log
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self._process.terminate()
+        self._process.wait(60)
+        shutil.rmtree(self.dir, ignore_errors=True)
+
+    @property
+    def log(self):
+        path = self.dir / "log"
+        return path.read_text(errors="replace") if path.exists() else ""
+
+    def maildir(self, user):
+        return self.dir / "home" / user / "Maildir"
+
+    def login(self, user):
+        client = imaplib.IMAP4("127.0.0.1", self.port, timeout=60)
+        client.login(user, self.password)
+        return client
+
+    def _make_certificate(self):
+        key = self.dir / "key.pem"
+        command = (
+            "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
+            " -subj /CN=localhost -addext subjectAltName=DNS:localhost,IP:127.0.0.1"
+        )
+        files = ["-keyout", key, "-out", self.ca_file]
+        subprocess.run([*command.split(), *files], check=True, capture_output=True)
+        return f"ssl = yes\nssl_cert = <{self.ca_file}\nssl_key = <{key}"

@@ -1,0 +1,117 @@
+"""Invented mail in made-up words, which no starter model knows, and a store to teach it to."""
+
+import os
+import random
+
+import msgspec
+
+from spamfilterd.control import Peer
+from spamfilterd.mail.message import read_message
+from spamfilterd.server import learner_job
+from spamfilterd.server.learner_lessons import Lessons
+from spamfilterd.server.live import LiveModel
+from spamfilterd.server.teaching import MAX_BATCH, Lesson
+from spamfilterd.settings.learning import LearningSettings
+from spamfilterd.settings.load import Settings
+from spamfilterd.store import ledger, models
+from spamfilterd.store.access import Session
+from spamfilterd.store.bulk import train_into_store
+from spamfilterd.store.database import Database, read_state
+from spamfilterd.store.publisher import Publisher
+from spamfilterd.store.schema import labels
+
+ADMIN = Peer(os.getpid(), os.geteuid(), os.getegid())
+
+
+def _words(seed, count):
+    chance = random.Random(seed)
+    syllables = [a + b for a in "bdfgklmnprstvz" for b in "aeiou"]
+    return ["".join(chance.choices(syllables, k=chance.randint(2, 4))) for _ in range(count)]
+
+
+_COMMON = _words("common", 300)
+_OWN = {kind: _words(kind, 300) for kind in ("ham", "spam")}
+
+
+def invented(kind, number, variant=0):
+    """Half of its words are typical of `kind`. A variant differs in a tenth, and in its id."""
+    chance = random.Random(f"{kind} {number}")
+    words = chance.choices(_COMMON + _OWN[kind], k=90)
+    if variant:
+        words[variant % 10 :: 10] = _words(variant, 9)
+    name = f"{chance.getrandbits(40):x}.{variant}"
+    return (
+        f"From: {words[-1]}@example.org\nTo: user@example.test\nSubject: {' '.join(words[:4])}\n"
+        f"Message-ID: <{name}@example.org>\n\n{' '.join(words[4:])}\n"
+    ).encode()
+
+
+def several(kind, count, first=0):
+    return [invented(kind, number) for number in range(first, first + count)]
+
+
+def as_mbox(path, mail):
+    path.write_bytes(b"".join(b"From - Thu Jan  1 00:00:00 2026\n" + raw + b"\n" for raw in mail))
+    return path
+
+
+UNSEEN = several("ham", 20, 9000) + several("spam", 20, 9000)
+
+
+class Site:
+    """One host's store and published model, driven in this process."""
+
+    def __init__(self, state_dir, store=None, password_file=None, **learning):
+        self.settings = Settings(
+            state_dir=state_dir,
+            store=store,
+            store_password_file=password_file,
+            learning=LearningSettings(**learning),
+        )
+        self.database = Database.open(self.settings)
+        self.publisher = Publisher(self.settings, self.database)
+        self.lessons = Lessons(self.settings, self.database, self.publisher)
+        self.session = Session(self.settings, self.database, print)
+
+    def teach(self, verb, mail, user=None, peer=ADMIN, restricted=False):
+        outcomes = []
+        for batch in ledger.batches(mail, MAX_BATCH):
+            lesson = Lesson(verb, [len(raw) for raw in batch], user, restricted)
+            outcomes += self.lessons.take(lesson, b"".join(batch), peer).outcomes
+        return outcomes
+
+    def train(self, ham, spam, **choices):
+        mail = [(raw, False) for raw in ham] + [(raw, True) for raw in spam]
+        return train_into_store(self.settings, mail, choices, print)
+
+    def background_job(self):
+        learner_job.work(self.settings, self.publisher.sync().needs_build)
+        self.publisher.sync()
+
+    def undo(self, user):
+        with self.database.write() as connection:
+            doomed = ledger.events(connection, labels.c.teacher == user)
+            models.take_back(connection, doomed, self.settings.learning)
+        self.session.settle()
+
+    def scored(self, mail=UNSEEN):
+        live = LiveModel(self.settings)
+        return [live.score(read_message(raw)) for raw in mail]
+
+    def scores(self, mail=UNSEEN):
+        return [scored.points for scored in self.scored(mail)]
+
+    def read(self, query, *args, **keywords):
+        with self.database.read() as connection:
+            return query(connection, *args, **keywords)
+
+    @property
+    def state(self):
+        return self.read(read_state)
+
+    @property
+    def counts(self):
+        return self.read(ledger.counts)
+
+    def changed(self, **settings):
+        return msgspec.structs.replace(self.settings, **settings)
