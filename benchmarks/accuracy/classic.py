@@ -50,7 +50,7 @@ def _bayes(corpus: Path) -> Section:
         counts, details = confusion(ham, spam, SPAM_POINTS), model.info.details
         right = f"{counts.ham_right:,} of {len(ham):,}; {counts.spam_right:,} of {len(spam):,}"
         alpha = f", alpha {details['search']['chosen']:g}" if "search" in details else ""
-        accuracy = bootstrap(lambda *scores: confusion(*scores, SPAM_POINTS).accuracy, ham, spam)
+        accuracy = bootstrap(lambda h, s: confusion(h, s, SPAM_POINTS).accuracy, ham, spam)
         ranking = bootstrap(ranking_error, ham, spam)
         rows.append([smoothing + alpha, unseen_words, right, f"{accuracy:.2%}", f"{ranking:.3f}"])
         if options == ClassicOptions():

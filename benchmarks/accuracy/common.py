@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
+from numpy.typing import NDArray
 
+from spamfilterd.cli.terminal import note
 from spamfilterd.errors import SpamfilterError
 from spamfilterd.mail.message import read_message
 from spamfilterd.model.linear import Model
@@ -48,7 +50,7 @@ def read_corpus(folder: Path) -> list[Labelled]:
     paths = (
         ([str(folder / "ham")], [str(folder / "spam")], []) if split else ([], [], [str(folder)])
     )
-    return list(Sources(*paths, _stop, _stop, _stop).read())
+    return list(Sources(*paths, _stop, note, _stop).read())
 
 
 def score_all(model: Model, messages: Iterable[bytes]) -> Scores:
@@ -63,7 +65,7 @@ def score_classes(model: Model, mail: Sequence[Labelled]) -> tuple[Scores, Score
     return scores[~spam], scores[spam]
 
 
-def bootstrap(statistic: Callable[..., float], *groups: Scores) -> Estimate:
+def bootstrap(statistic: Callable[..., float], *groups: NDArray[Any]) -> Estimate:
     """The statistic and its 95% percentile interval; each group's rows are resampled apart."""
     random = np.random.default_rng(0)
     resampled = [

@@ -48,8 +48,8 @@ def _result(ham: Scores, spam: Scores, ham_flags: Scores, spam_flags: Scores) ->
     """A flag is 1 where the filter's default verdict is spam."""
     figures = {
         RANKING: bootstrap(ranking_error, ham, spam),
-        MISSED: bootstrap(lambda *scores: missed_at(*scores, 0.01), ham, spam),
-        COST: bootstrap(lambda *flags: confusion(*flags, 1).cost, ham_flags, spam_flags),
+        MISSED: bootstrap(lambda h, s: missed_at(h, s, 0.01), ham, spam),
+        COST: bootstrap(lambda h, s: confusion(h, s, 1).cost, ham_flags, spam_flags),
     }
     return Result(figures, confusion(ham_flags, spam_flags, 1))
 
@@ -72,11 +72,13 @@ def measure(corpora: Path, cache: Path | None, progress: Callable[[str], None]) 
         examples = extract_examples(training)
         model = train(examples, Options())
         ham, spam = score_classes(model, test)
-        ours = _result(ham, spam, 1.0 * (ham >= SPAM_POINTS), 1.0 * (spam >= SPAM_POINTS))
+        ours = _result(
+            ham, spam, (ham >= SPAM_POINTS).astype(float), (spam >= SPAM_POINTS).astype(float)
+        )
         rivals = {}
-        for rival in RIVALS if cache else ():
-            progress(f"{name}: {rival}")
-            rivals[rival] = _rival_result(rival, corpora / name, cache or Path())
+        if cache:
+            progress(f"{name}: the rivals")
+            rivals = {rival: _rival_result(rival, corpora / name, cache) for rival in RIVALS}
         filters.append(_filter_row(name, "**spamfilterd**", ours))
         filters += [_filter_row(name, f"{r} {version(r)}", result) for r, result in rivals.items()]
         checks += _beside_rivals(name, targets, ours, rivals)

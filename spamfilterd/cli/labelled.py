@@ -68,8 +68,8 @@ def require_writable(path: Path | None) -> None:
         raise SpamfilterError(f"cannot write {path}: no permission to write in {path.parent}")
 
 
-def _left_out(folder: str) -> None:
-    note(f"Left out {folder}: Junk, Trash, Sent and Drafts are not taken as ham unless named")
+def _left_out(what: str) -> None:
+    note(f"Left out {what}")
 
 
 def _passwords(file: Path | None) -> Callable[[Location], str]:

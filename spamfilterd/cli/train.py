@@ -143,10 +143,8 @@ def _train_into_store(
     settings: Settings, mail: Iterable[Labelled], choices: dict[str, Any]
 ) -> list[str]:
     from spamfilterd.store.bulk import train_into_store
-    from spamfilterd.training.fit import Options
 
-    options = Options(choices["algorithm"], choices["false_positives"], choices["body_only"])
-    trained = train_into_store(settings, ((item.raw, item.spam) for item in mail), options, note)
+    trained = train_into_store(settings, ((item.raw, item.spam) for item in mail), choices, note)
     return [*(_describe(trained.model) if trained.model else ()), *trained.summary.splitlines()]
 
 

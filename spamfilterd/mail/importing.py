@@ -16,6 +16,9 @@ _ORIGINAL = re.compile(
 _SUBJECT = re.compile(rb"(?im)^subject:([^\r\n]*(?:\r?\n[ \t][^\r\n]*)*)")
 _PREVIOUS_SUBJECT = re.compile(rb"(?im)^x-spam-prev-subject:([^\r\n]*(?:\r?\n[ \t][^\r\n]*)*)")
 _MENTIONS_SPAM = re.compile(rb"(?i)spam|junk")
+_TRASHED_FLAG = re.compile(r"/cur/[^/]*:2,[A-Z]*T[A-Za-z]*$")
+_MOZILLA_STATUS = re.compile(rb"(?:X-[\w-]+:.*\n){0,2}?X-Mozilla-Status: [0-9a-f]{3}[89a-f]\r?\n")
+_FOLDER_DATA = b"\nSubject: DON'T DELETE THIS MESSAGE -- FOLDER INTERNAL DATA"
 
 # Names that mail clients give to folders of unwanted, deleted or outgoing mail.
 _NOT_HAM = re.compile(
@@ -31,6 +34,16 @@ _NOT_HAM = re.compile(
 def is_not_ham_folder(name: str) -> bool:
     """Whether one level of a folder's name is Junk, Trash, Sent, Drafts or the like."""
     return _NOT_HAM.fullmatch(name) is not None
+
+
+def is_leftover(source: str, raw: bytes) -> bool:
+    """Whether a mail client would not show this: it is deleted, or a server's own placeholder.
+
+    Spam that was moved to Junk can stay in the inbox like this until that is compacted.
+    """
+    if not source.rpartition(":")[2].isdigit():  # not in an mbox
+        return _TRASHED_FLAG.search("/" + source) is not None
+    return _MOZILLA_STATUS.match(raw) is not None or _FOLDER_DATA in raw[: _header_length(raw)]
 
 
 def as_received(raw: bytes) -> bytes:

@@ -116,6 +116,8 @@ def _read_folder(
 
 def _open(path: str) -> BufferedReader:
     if path == STANDARD_INPUT:
+        if sys.stdin is None or sys.stdin.buffer.closed:
+            raise OSError("standard input is closed, or was already read")
         return BufferedReader(cast(RawIOBase, sys.stdin.buffer))
     return BufferedReader(FileIO(path))
 

@@ -14,30 +14,35 @@ KEPT_BYTES = MAX_MESSAGE_BYTES + 1  # the extra byte tells the reader that the l
 CHUNK_BYTES = 1 << 18
 LOOKAHEAD_BYTES = 2048  # holds a separator and the next header's name
 
-_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*(From (?!\s*:)[^\r\n]*)(\r\n?|\n)")
-_PATCH = rb"From [0-9a-f]{40,64} Mon Sep 17 00:00:00 2001"
-_DATED = rb"From [^\r\n]{0,320}?\b\d\d?:\d\d\b[^\r\n]{0,60}"
+_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*+From (?!\s*:)([^\r\n]*)(\r\n?|\n)")
+# What may follow "From ".
+_PATCH = rb"[0-9a-f]{40,64} Mon Sep 17 00:00:00 2001"
+_DATED = rb"[^\r\n]{0,320}?\b\d\d?:\d\d\b[^\r\n]{0,60}"
 _ASCTIME = (
-    rb"From [^\r\n]{0,320}?(?i:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? +"
+    rb"[^\r\n]{0,320}?(?i:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? +"
     rb"(?:[A-Za-z]{3} +\d\d?|\d\d? +[A-Za-z]{3} +\d{4}) +\d\d?:\d\d[^\r\n]{0,60}"
 )
-_BARE = rb"From [^\s]{0,320}[ \t]*"
-_THEN_HEADER = rb"(?:\r\n?|\n)(?=>From |[!-9;-~]{1,200}[ \t]*:)"
-_ATTACHED = re.compile(
-    rb"(?i)[\r\n]--[^\r\n]+\r?\n(?:[^\r\n]+\r?\n)*?"
-    rb"content-type:\s*(?:message/|text/rfc822)[^\r\n]*\r?\n(?:[^\r\n]+\r?\n)*\r?\n\Z"
-)
+_BARE = rb"[^\s]{0,320}[ \t]*"
+_THEN_HEADER = rb"(?:\r\n?|\n)(?=>?From |[!-9;-~]{1,200}[ \t]*:)"
+_ATTACHED_TYPE = re.compile(rb"(?i)\ncontent-type:\s*(?:message/|text/rfc822)")
 _ESCAPED_FROM = re.compile(rb"([\r\n])>(>*From )")
 
 
-def _separator_like(first_line: bytes) -> re.Pattern[bytes]:
+def _separator_like(first_line: bytes, line_end: bytes) -> re.Pattern[bytes]:
     if re.match(_PATCH, first_line):
         form = _PATCH
     elif re.match(_ASCTIME, first_line):
         form = b"(?!" + _PATCH + b")" + _ASCTIME
     else:
         form = b"(?!" + _PATCH + b")(?:" + _DATED + b"|" + _BARE + b")"
-    return re.compile(form + _THEN_HEADER)
+    return re.compile(line_end[-1:] + b"From " + form + _THEN_HEADER)
+
+
+def _opens_attached_message(preceding: bytearray) -> bool:
+    """Whether these bytes end with the header of a MIME part that holds a message."""
+    _, boundary, part = preceding.replace(b"\r", b"").rpartition(b"\n--")
+    header, blank_line, content = part.partition(b"\n\n")
+    return bool(boundary and blank_line and not content and _ATTACHED_TYPE.search(header))
 
 
 def _as_sent(stored: bytearray, line_end: bytes) -> bytes:
@@ -61,18 +66,17 @@ def split_messages(head: bytes, read: Callable[[int], bytes]) -> Iterator[tuple[
     if not start or (len(head) < CHUNK_BYTES and head.find(b"From ", start.end()) < 0):
         yield 0, read_whole(head, read)
         return
-    separator, line_end = _separator_like(start[1]), start[2]
-    marker = line_end[-1:] + b"From "
+    line_end = start[2]
+    separator = _separator_like(start[1], line_end)
     pending = bytearray(head[start.end() :])  # the current message and what has been read past it
     number = searched = 0
     ended = len(head) < CHUNK_BYTES
     while True:
         limit = len(pending) if ended else max(searched, len(pending) - LOOKAHEAD_BYTES)
-        at = pending.find(marker, searched, limit + len(marker) - 1) + 1
-        if at:
-            searched = at
-            found = separator.match(pending, at)
-            if found and not _ATTACHED.search(pending, max(0, at - 400), at):
+        found = separator.search(pending, searched)
+        if found and found.start() < limit:
+            at = searched = found.start() + 1
+            if not _opens_attached_message(pending[max(0, at - 400) : at]):
                 number += 1
                 yield number, _as_sent(pending[: min(at, KEPT_BYTES)], line_end)
                 del pending[: found.end()]

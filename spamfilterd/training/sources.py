@@ -13,10 +13,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from spamfilterd.errors import SpamfilterError
-from spamfilterd.mail.importing import as_received, is_not_ham_folder
+from spamfilterd.mail.importing import as_received, is_leftover, is_not_ham_folder
 from spamfilterd.mail.mailboxes import STANDARD_INPUT, OnError, Stored, no_messages, read_path
 from spamfilterd.training.imap import Location, parse_url, read_imap
 
+_NOT_HAM = "Junk, Trash, Sent and Drafts are not taken as ham unless named"
 _URL = re.compile(r"[A-Za-z]+://")
 _MAILBOX_SUFFIX = re.compile(r"(?i)(\.(mbox|mbx|sbd))?(\.gz)?$")
 
@@ -65,13 +66,18 @@ class Sources:
                 found = self._read_imap(root, root.place, passwords[root.place.account], places)
             else:
                 found = self._read_files(root, root.place, places)
-            empty = True
+            empty, leftovers = True, 0
             for source, raw in found:
+                if is_leftover(source, raw):
+                    leftovers += 1
+                    continue
                 spam = self._label_by_name(source) if root.spam is None else root.spam
                 if spam is not None:
                     empty = False
                     seen.add(spam)
                     yield Labelled(source, as_received(raw), spam)
+            if leftovers:
+                self.on_left_out(f"{root.name}: {leftovers:,} deleted or placeholder messages")
             if empty and allow_empty:
                 self.on_error(no_messages(root.name))
             elif empty:
@@ -112,7 +118,7 @@ class Sources:
             if real_prefix + path[start:] in places:
                 return True
             if root.spam is False and _is_not_ham(path):
-                self.on_left_out(path)
+                self.on_left_out(f"{path}: {_NOT_HAM}")
                 return True
             return False
 
@@ -131,7 +137,7 @@ class Sources:
             if folder.replace("/", ".") in named:
                 return True
             if not root.spam and not_ham:
-                self.on_left_out(f"{location.account}/{folder}")
+                self.on_left_out(f"{location.account}/{folder}: {_NOT_HAM}")
                 return True
             return False
 

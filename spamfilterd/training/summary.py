@@ -25,7 +25,7 @@ def headline_figures(evaluation: Evaluation) -> Iterator[tuple[str, str]]:
     yield "Ranking error, 100 x (1 - AUC)", f"{figures['ranking_error']:.3f}"
     for rate in FALSE_POSITIVE_RATES:
         missed = missed_at(ham, spam, rate)
-        caveat = "; too little ham to show this rate" if rate * len(ham) < 1 else ""
+        caveat = "; too little ham" if rate * len(ham) < 1 else ""
         value = f"{missed:,} ({percent(missed / len(spam))}{caveat})"
         yield f"Spam missed at {100 * rate:g}% false positives", value
     yield f"Cost, {FALSE_POSITIVE_COST} x false positives + missed", f"{figures['cost']:,}"
