@@ -21,7 +21,8 @@ _DOMAIN_PROPERTIES = {
 
 def authenticated_domains(headers: Headers, verifiers: Collection[str]) -> set[str]:
     """The domains that passed DKIM, SPF or DMARC. `verifiers` are in lower case."""
-    domains, awaited = set(), set(verifiers)
+    domains: set[str] = set()
+    awaited = set(verifiers)
     for name, value in headers:
         if name != b"authentication-results" or not awaited:
             continue

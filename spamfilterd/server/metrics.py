@@ -24,7 +24,6 @@ from prometheus_client.core import (
 )
 from prometheus_client.exposition import choose_encoder
 from prometheus_client.registry import Collector
-from prometheus_client.utils import floatToGoString
 
 from spamfilterd import __version__
 from spamfilterd.server import counters, log, process
@@ -61,7 +60,7 @@ class DaemonCollector(Collector):
         for name, text, labels, places in tables:
             yield _counter(name, text, {key: totals[at] for key, at in places.items()}, labels)
         for name, text, (bounds, first, total) in _HISTOGRAMS:
-            edges = [floatToGoString(bound) for bound in (*bounds, float("inf"))]
+            edges = [*(str(float(bound)) for bound in bounds), "+Inf"]
             buckets = list(zip(edges, accumulate(totals[first:total]), strict=True))
             family = HistogramMetricFamily(f"spamfilterd_{name}", text, buckets=buckets)
             # Added by hand, as the library leaves both out where a bound is negative.

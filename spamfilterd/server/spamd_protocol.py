@@ -130,7 +130,7 @@ def reply_text(verb: str, outcome: Outcome) -> bytes:
 
 
 def rewrite_head(raw: Buffer, outcome: Outcome, write: Callable[[bytes], None]) -> int:
-    """Write the header with the outcome's edits and its closing blank line; return the body's start.
+    """Write the edited header and its closing blank line. Returns where the body starts.
 
     An mbox `From ` line stays first, and the line ends stay the message's own.
     """
