@@ -13,7 +13,7 @@ import milter
 
 from spamfilterd.policy import marks
 from spamfilterd.policy.decide import Envelope
-from spamfilterd.server import log
+from spamfilterd.server import log, process
 from spamfilterd.server.client import PROBE_HOST
 from spamfilterd.server.scanner import WAIT_SECONDS, Fault, Outcome, Scanner
 from spamfilterd.server.spool import Spool
@@ -29,6 +29,7 @@ ACCEPT: int = milter.ACCEPT
 _REPLIES: dict[str, int] = {"reject": milter.REJECT, "tempfail": milter.TEMPFAIL}
 _QUIET_STAGES = (
     milter.P_NOHELO
+    | milter.P_NODATA
     | milter.P_NOEOH
     | milter.P_NOUNKNOWN
     | milter.P_NR_CONN
@@ -44,8 +45,10 @@ class Session:
 
     def __init__(self) -> None:
         self.client, self.port, self.is_probe = "", 0, False
+        self.messages = 0
 
     def begin(self, sender: str) -> None:
+        self.messages += 1
         self.envelope = Envelope(self.client, self.port, "", sender, [])
         self.spool = Spool()
         self.has_body = False
@@ -83,9 +86,7 @@ class MilterFrontEnd:
     def __init__(self, scanner: Scanner, over_tcp: bool) -> None:
         self.in_flight: set[Session] = set()
         self._scanner = scanner
-        # Postfix sends the envelope, then the message from another process. Over TCP, our answer to
-        # DATA acknowledges the first, which the second would else wait 40 ms for.
-        self._stages = _QUIET_STAGES if over_tcp else _QUIET_STAGES | milter.P_NODATA
+        self._over_tcp = over_tcp
 
     def install(self) -> None:
         """Point libmilter's callbacks, which are process-wide, at this object."""
@@ -101,10 +102,16 @@ class MilterFrontEnd:
         milter.register("spamfilterd", negotiate=self._negotiate)
 
     def _negotiate(self, context: Context, options: list[int]) -> int:
-        options[:] = options[0] & ACTIONS, options[1] & self._stages, 0, 0
+        options[:] = options[0] & ACTIONS, options[1] & _QUIET_STAGES, 0, 0
         context.setpriv(Session())
-        if options[0] & milter.SETSYMLIST:  # the admin's own list may lack these
-            context.setsymlist(milter.M_ENVFROM, "i {auth_authen}")
+        if options[0] & milter.SETSYMLIST:
+            context.setsymlist(
+                milter.M_ENVFROM, "i {auth_authen}"
+            )  # the admin's list may lack them
+            if (
+                self._over_tcp
+            ):  # or Sendmail's first packet would reach no callback to acknowledge it
+                context.setsymlist(milter.M_CONNECT, "")
         return CONTINUE
 
     def _connect(self, context: Context, host: str, _family: int, address: Any) -> int:
@@ -113,6 +120,8 @@ class MilterFrontEnd:
             session.client, session.port = address[:2]
         else:
             session.is_probe = host == PROBE_HOST
+        if self._over_tcp:
+            process.acknowledge_at_once()
         return NOREPLY
 
     def _sender(self, context: Context, sender: bytes, *_parameters: bytes) -> int:
@@ -120,6 +129,8 @@ class MilterFrontEnd:
         session.begin(sender.strip(b"<>").decode(errors="replace"))
         self.in_flight.add(session)
         try:
+            if self._over_tcp and session.messages > 1:
+                process.acknowledge_at_once()
             session.envelope.user = _macro(context, "{auth_authen}")
         except Exception as error:
             session.fault = Fault("callback", log.describe(error))

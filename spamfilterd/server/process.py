@@ -11,7 +11,8 @@ THREAD_STACK_BYTES = 256 << 10
 MAX_OPEN_FILES = 65536
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _PR_SET_PDEATHSIG, _PR_SET_NAME = 1, 15
-_libc = ctypes.CDLL(None)
+_libc = ctypes.PyDLL(None)  # no call here blocks, so none need give up the GIL
+_ON = ctypes.byref(ctypes.c_int(1))
 
 
 def prepare() -> None:
@@ -33,6 +34,18 @@ def use_small_stacks() -> None:
     _libc.pthread_attr_init(attributes)
     _libc.pthread_attr_setstacksize(attributes, ctypes.c_size_t(THREAD_STACK_BYTES))
     _libc.pthread_setattr_default_np(attributes)
+
+
+def acknowledge_at_once() -> None:
+    """End delayed acknowledgements on our TCP connections, until we next send on each.
+
+    An MTA holds back its next small write until the last is acknowledged, and a stage that we do
+    not answer would leave it waiting for 40 ms. libmilter does not say which descriptor is whose,
+    so all get the option: about a microsecond each, and those that are not TCP refuse it.
+    """
+    with contextlib.suppress(OSError):
+        for name in os.listdir("/proc/self/fd"):
+            _libc.setsockopt(int(name), socket.IPPROTO_TCP, socket.TCP_QUICKACK, _ON, 4)
 
 
 def end_with(parent: int) -> None:
