@@ -164,8 +164,9 @@ class _Connection:
             yield from self.send(data)
             code, payload = yield from self.receive()
             while code in EDITS:
-                if code in b"hi":
-                    tally.headers[payload[0 if code == b"h" else 4 :].partition(b"\0")[0]] += 1
+                if code in b"him":
+                    name, value = payload[0 if code == b"h" else 4 :].split(b"\0")[:2]
+                    tally.headers[name] += bool(value)  # an empty value deletes
                 code, payload = yield from self.receive()
             if code == b"s" and due != b"E":
                 skip_body = due == b"B"

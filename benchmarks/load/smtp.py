@@ -3,6 +3,7 @@
 import re
 import socket
 import time
+from collections.abc import Sequence
 from typing import NamedTuple
 
 ENVELOPE = (
@@ -24,13 +25,11 @@ def encode(raw: bytes) -> bytes:
     return lines.replace(b"\n", b"\r\n") + b"\r\n.\r\n"
 
 
-def submit(port: int, data: bytes, timeout: float = 400) -> Outcome:
+def submit(sock: socket.socket, data: bytes, first: Sequence[bytes] = ()) -> Outcome:
+    """One session on a new connection, which it closes. `first` are commands to send before EHLO."""
     began = time.perf_counter()
-    with (
-        socket.create_connection(("127.0.0.1", port), timeout) as sock,
-        sock.makefile("rb") as lines,
-    ):
-        for command in (b"", *ENVELOPE, data):
+    with sock, sock.makefile("rb") as lines:
+        for command in (b"", *first, *ENVELOPE, data):
             sock.sendall(command)
             while (reply := lines.readline())[3:4] == b"-":
                 pass

@@ -1,0 +1,1 @@
+"""Time spamfilterd beside its rivals. Run `python -m benchmarks.speed --help`."""
