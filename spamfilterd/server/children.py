@@ -32,6 +32,7 @@ class Child:
         if self.pid is not None or time.monotonic() < self.due:
             return
         self._started, parent = time.monotonic(), os.getpid()
+        process.release_memory()
         gc.freeze()  # or the child's collector would touch, and so copy, every shared page
         # Held back until the child has dropped our handlers.
         signal.pthread_sigmask(signal.SIG_BLOCK, HANDLED_SIGNALS)

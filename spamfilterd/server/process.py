@@ -28,12 +28,28 @@ def prepare() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, MAX_OPEN_FILES)), hard))
 
 
+def release_memory() -> None:
+    """Give the C heap's free pages back to the system."""
+    if hasattr(_libc, "malloc_trim"):
+        _libc.malloc_trim(0)
+
+
 def use_small_stacks() -> None:
     """libmilter starts a thread for each busy connection, by default with 8 MiB of stack."""
     attributes = ctypes.create_string_buffer(256)  # a pthread_attr_t, with room to spare
     _libc.pthread_attr_init(attributes)
     _libc.pthread_attr_setstacksize(attributes, ctypes.c_size_t(THREAD_STACK_BYTES))
     _libc.pthread_setattr_default_np(attributes)
+
+
+def keep_to_one_core(number: int) -> None:
+    """Threads that take turns at the GIL use a fifth less CPU if they share a core.
+
+    Successive numbers get successive cores, of those that we may use.
+    """
+    cores = sorted(os.sched_getaffinity(0))
+    with contextlib.suppress(OSError):
+        os.sched_setaffinity(0, {cores[number % len(cores)]})
 
 
 def acknowledge_at_once() -> None:

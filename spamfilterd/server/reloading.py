@@ -26,6 +26,7 @@ RESTART_KEYS = (
     "spamd_group",
     "metrics",
     "workers",
+    "pin_workers",
     "state_dir",
 )
 LEARNER_KEYS = ("model", "store", "store_password_file", "learning")

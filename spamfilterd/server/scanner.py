@@ -78,18 +78,20 @@ class Scanner:
             job = partial(time.sleep, 0)  # wakes the thread
         self._jobs.put(job)
 
-    def run_next(self, timeout: float, before: Callable[[], None]) -> None:
-        """Wait for a job, call `before` in any case, and run the job."""
+    def run_next(self, timeout: float, before: Callable[[], None]) -> bool:
+        """Wait for a job, call `before` in any case, and run the job. False if none came."""
         try:
             job = self._jobs.get(timeout=timeout)
         except queue.Empty:
-            return before()
+            before()
+            return False
         before()
         self._busy_since = time.monotonic()
         while self._probes:
             self._probes.popleft()()
         job()
         self._busy_since = None
+        return True
 
     def stuck(self) -> Fault | None:
         """If the job now running has taken so long that nobody should wait for it, the fault."""

@@ -26,6 +26,7 @@ from spamfilterd.server import counters, listeners, log, process, reloading
 from spamfilterd.server.admin import SUPERVISOR_SOCKET, Reloaded, Running
 from spamfilterd.server.children import HANDLED_SIGNALS, Child
 from spamfilterd.server.health import Health
+from spamfilterd.server.metrics import serve_metrics
 from spamfilterd.server.status import Status
 from spamfilterd.server.worker import Worker
 from spamfilterd.settings.address import parse_address
@@ -45,7 +46,7 @@ class WorkerPlace:
         self, number: int, row: counters.Row, run: Callable[["WorkerPlace"], None]
     ) -> None:
         self.child = Child(f"worker {number}", partial(run, self))
-        self.row = row
+        self.number, self.row = number, row
         self.channel = reloading.Channel()
         self.heartbeat = self.silent_seconds = 0.0
         self.was_stuck = False
@@ -144,8 +145,6 @@ class Supervisor:
         self._health.wait_until_serving()  # what follows would only delay the first verdict
         self._learner.start_if_due()
         if self._metrics_listener:
-            from spamfilterd.server.metrics import serve_metrics
-
             serve_metrics(self._metrics_listener, self._status, self._health)
         self._health.report_to_systemd()
         while not self._signals & {signal.SIGTERM, signal.SIGINT}:
@@ -155,17 +154,18 @@ class Supervisor:
                     self._reload()
             self._keep_children_running()
             began = time.monotonic()
-            if self._control in self._wait(self._control):
+            if self._control.fileno() in self._wait(self._control):
                 with contextlib.suppress(OSError):
                     self._control.serve_one()
             # Time in which we were frozen too, as in a paused machine, is no worker's fault.
             self._kill_stuck_workers(min(time.monotonic() - began, 2 * TICK_SECONDS))
 
-    def _wait(self, *listening: control.Listener) -> list[object]:
+    def _wait(self, *listening: control.Listener) -> list[int]:
         children = [*self._status.workers, self._learner] if listening else []
         delays = [child.due - time.monotonic() for child in children if child.pid is None]
         timeout = max(min([TICK_SECONDS, *delays]), 0)
-        ready: list[object] = select.select([self._wake_up, *listening], [], [], timeout)[0]
+        watched = [self._wake_up, *(listener.fileno() for listener in listening)]
+        ready = select.select(watched, [], [], timeout)[0]
         if self._wake_up in ready:
             os.read(self._wake_up, 4096)
         return ready
@@ -244,6 +244,8 @@ class Supervisor:
 
     def _run_worker(self, place: WorkerPlace) -> None:
         self._become("spamfilterd-w")
+        if self._settings.pin_workers:  # from our pid on, so that two daemons differ
+            process.keep_to_one_core(os.getppid() + place.number)
         worker = Worker(self._state, place.row, self._status.shared.supervisor, place.channel)
         worker.run(self._milter_listener, self._spamd_listener)
 

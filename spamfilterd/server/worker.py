@@ -36,7 +36,7 @@ class Worker:
         self._scanner = Scanner(state, row)
         self._boss, self._channel = boss.values, channel
         self._generation = -1.0
-        self._stopping = False
+        self._stopping = self._is_busy = False
         self._threads: list[threading.Thread] = []
         self._milter: MilterFrontEnd
         self._spamd: SpamdFrontEnd | None = None
@@ -75,8 +75,11 @@ class Worker:
     def _work(self) -> None:
         """Score for one tick, then show signs of life."""
         scanner, until = self._scanner, time.monotonic() + TICK_SECONDS
+        was_busy, self._is_busy = self._is_busy, False
         while (left := until - time.monotonic()) > 0:
-            scanner.run_next(left, self._take_up_reload)
+            self._is_busy |= scanner.run_next(left, self._take_up_reload)
+        if was_busy and not self._is_busy:
+            process.release_memory()
         for thread in self._threads:
             if not thread.is_alive():
                 raise SpamfilterError(f"its {thread.name} thread has ended")

@@ -35,6 +35,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     spamd_tell_clients: tuple[str, ...] = ()
     metrics: str = "127.0.0.1:9894"
     workers: Annotated[int, Meta(ge=1, le=MAX_WORKERS)] | None = None
+    pin_workers: bool = True
     on_error: Literal["accept", "tempfail"] = "accept"
     stuck_seconds: Seconds = 20.0
     drain_seconds: Seconds = 30.0

@@ -1,0 +1,137 @@
+"""`spamfilter doctor`. It changes nothing, and exits with status 1 if it finds a fault."""
+
+import errno
+import os
+import socket
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import click
+
+from spamfilterd.cli.options import model_option, with_settings
+from spamfilterd.cli.terminal import printable
+from spamfilterd.control import NotRunning
+from spamfilterd.diagnosis.postfix import check_postfix
+from spamfilterd.diagnosis.postfix_config import PostfixConfig, find_postconf
+from spamfilterd.diagnosis.sendmail import check_sendmail
+from spamfilterd.diagnosis.sockets import check_exposure
+from spamfilterd.diagnosis.verifier import check_verifier
+from spamfilterd.errors import SpamfilterError
+from spamfilterd.policy.advice import Finding, advise
+from spamfilterd.policy.decide import Policy
+from spamfilterd.server.admin import Running, ask_running
+from spamfilterd.server.client import probe
+from spamfilterd.server.reloading import describe, load_state
+from spamfilterd.settings.address import parse_address
+from spamfilterd.settings.load import Settings
+from spamfilterd.settings.schema import OFF
+
+SENDMAIL_CONFIG = Path("/etc/mail/sendmail.cf")
+OPENDKIM_CONFIG = Path("/etc/opendkim.conf")
+PING_SECONDS = 5.0
+_START = "systemctl restart spamfilterd; if that fails, see journalctl -u spamfilterd"
+_PATH = click.Path(path_type=Path, exists=True)
+
+
+class Report:
+    def __init__(self) -> None:
+        self.faults = 0
+
+    def add(self, passed: str, findings: Iterable[Finding]) -> None:
+        """Print the findings, or `passed` if none is a fault."""
+        found = list(findings)
+        faults = sum(finding.is_fault for finding in found)
+        self.faults += faults
+        if passed and not faults:
+            click.echo(printable(f"ok       {passed}"))
+        for problem, fix, is_fault in found:
+            click.echo(printable(f"{'FAULT' if is_fault else 'warning':8} {problem}"))
+            click.echo(printable(f"    fix: {fix}"))
+
+
+@click.command()
+@click.option("--postfix-config", type=_PATH, metavar="DIR", help="Default: Postfix's own.")
+@click.option("--sendmail-config", type=_PATH, metavar="FILE", help=f"Default: {SENDMAIL_CONFIG}.")
+@click.option("--opendkim-config", type=_PATH, metavar="FILE", help=f"Default: {OPENDKIM_CONFIG}.")
+@model_option
+@with_settings
+def doctor(
+    settings: Settings,
+    postfix_config: Path | None,
+    sendmail_config: Path | None,
+    opendkim_config: Path | None,
+) -> None:
+    """Check the daemon and the MTA's set-up, and print the fix for each fault."""
+    report, state = Report(), load_state(settings)
+    unusable = Finding(
+        "the stored model is unusable, so the daemon only tags until it has retrained",
+        "see `spamfilter status`, or go back with `spamfilter model rollback`",
+    )
+    report.add(
+        f"settings ({settings.config or 'defaults'}), {describe(state)}",
+        [*advise(state.policy), *([unusable] if state.model.tag_only else [])],
+    )
+    running = _find_daemon(settings, report)
+    report.add(f"a probe through {running.socket} got a verdict", _check_milter(running.socket))
+    if running.spamd != OFF:
+        report.add(f"spamd answers on {running.spamd}", _check_spamd(running.spamd))
+    mta_name = _check_mta(state.policy, running, postfix_config, sendmail_config, report)
+    report.add("", check_verifier(opendkim_config or OPENDKIM_CONFIG, state.policy, mta_name))
+    if report.faults:
+        raise SpamfilterError(f"faults found: {report.faults}")
+
+
+def _find_daemon(settings: Settings, report: Report) -> Running:
+    """Its flags may have moved its sockets, so ask it where they are."""
+    try:
+        running = ask_running(settings.state_dir)
+    except NotRunning as error:
+        report.add("", [Finding(str(error), f"{_START}; or give the daemon's --state-dir")])
+    except SpamfilterError as error:
+        report.add("", [Finding(str(error), "run doctor as root", is_fault=False)])
+    else:
+        report.add(f"the daemon runs as process {running.pid}, on {settings.state_dir}", [])
+        return running
+    return Running(0, settings.socket, settings.spamd)
+
+
+def _check_milter(address: str) -> Iterator[Finding]:
+    if problem := probe(address):
+        fix = "run doctor as root" if problem == os.strerror(errno.EACCES) else _START
+        yield Finding(f"a probe through {address} failed: {problem}", fix)
+    yield from check_exposure(parse_address(address))
+
+
+def _check_spamd(text: str) -> Iterator[Finding]:
+    address = parse_address(text)
+    try:
+        with socket.socket(address.family) as connection:
+            connection.settimeout(PING_SECONDS)
+            connection.connect(address.target)
+            connection.sendall(b"PING SPAMC/1.5\r\n\r\n")
+            if b"PONG" not in connection.recv(100):
+                raise ConnectionError("no PONG")
+    except OSError as error:
+        yield Finding(f"a ping to {text} failed: {error.strerror or error}", _START)
+    yield from check_exposure(address)
+
+
+def _check_mta(
+    policy: Policy, running: Running, postfix: Path | None, sendmail: Path | None, report: Report
+) -> str:
+    """Returns the MTA's host name, if that is known."""
+    ours, postconf = parse_address(running.socket), find_postconf()
+    if sendmail or (not postconf and SENDMAIL_CONFIG.exists()):
+        report.add("Sendmail calls us", check_sendmail(sendmail or SENDMAIL_CONFIG, policy, ours))
+    elif postconf:
+        try:
+            config = PostfixConfig(postconf, postfix)
+        except SpamfilterError as error:
+            report.add("", [Finding(str(error), "mend that, or give --postfix-config")])
+        else:
+            report.add("Postfix calls us", check_postfix(config, policy, ours))
+            return config.main.get("myhostname", "")
+    elif running.spamd == OFF:
+        problem = "found neither Postfix nor Sendmail here, and spamd is off"
+        report.add("", [Finding(problem, 'for Exim, set spamd = "inet:127.0.0.1:783"', False)])
+    return ""

@@ -1,0 +1,1 @@
+"""What `spamfilter doctor` checks: the MTA and the verifier, read and never changed."""
