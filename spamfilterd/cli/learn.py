@@ -80,7 +80,7 @@ def _batches(mail: Iterable[Stored], problems: Problems) -> Iterator[list[Stored
 
 @contextlib.contextmanager
 def _without_daemon(settings: Settings, verb: Verb, user: str | None) -> Iterator[Send]:
-    """Do the learner's work here. No store is created: a mistyped folder must not swallow labels."""
+    """Do the learner's work here. No store is made, or a mistyped folder would swallow labels."""
     from spamfilterd.server.learner_lessons import Lessons
     from spamfilterd.store.access import open_session
     from spamfilterd.store.database import store_exists

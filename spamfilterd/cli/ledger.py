@@ -126,9 +126,8 @@ def undo(settings: Settings, dry_run: bool, **selection: Any) -> None:
             if not dry_run:
                 models.take_back(connection, doomed, session.settings.learning)
         spam = sum(label.spam for label in doomed)
-        say(
-            f"{'Would undo' if dry_run else 'Undid'} {len(doomed) - spam:,} ham and {spam:,} spam labels."
-        )
+        deed = "Would undo" if dry_run else "Undid"
+        say(f"{deed} {len(doomed) - spam:,} ham and {spam:,} spam labels.")
         if doomed and not dry_run:
             session.settle()
             session.database.scrub()

@@ -8,30 +8,48 @@ The work is one pass over the message's features and one over the sketches. Noth
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from spamfilterd.model.linear import SPAM_POINTS, Model
+
 TREND_SLOTS = 1 << 17
 SKETCH_SIZE = 256
-# Shares of features in common: where the memory starts to pull, and where it pulls fully.
-RESEMBLES, MATCHES = 0.35, 0.6
-# Where a full pull ends. A message that is already there still moves by LEAST_PULL.
+# Where a full pull ends. A message that is on that side already moves by LEAST_PULL or more.
 SPAM_TARGET, HAM_TARGET, LEAST_PULL = 8.0, 1.0, 2.0
+SHORT_TEXT = 30  # words and pairs: too few to know a message by
 
 Ids = NDArray[np.integer]
-Sketch = NDArray[np.uint8]
+Bins = NDArray[np.uint8]
 
 
-def sketch(ids: Ids) -> Sketch:
+class Scale(NamedTuple):
+    """Shares of features that two messages have in common."""
+
+    faint: float  # from here the score moves, at most halfway to the threshold
+    resembles: float  # from here it may cross
+    matches: float  # from here the pull is full
+
+
+BY_TEXT = Scale(0.12, 0.3, 0.5)
+BY_EVERYTHING = Scale(0.7, 0.75, 0.9)  # all mail to one site shares much of its headers
+
+
+def sketch(base: Model, ids: Ids) -> tuple[Bins, Scale]:
     """A one-permutation MinHash: two sketches agree about as often as their features do.
 
     Each bin holds a byte of its smallest hash, or 0 if no feature fell into it.
     """
-    mixed = ids.astype(np.uint32) * np.uint32(0x9E3779B1)
-    smallest = np.full(SKETCH_SIZE, 1 << 24, np.uint32)
-    np.minimum.at(smallest, (mixed >> 24).astype(np.intp), mixed & 0xFFFFFF)
-    return np.where(smallest >> 24, 0, smallest % 251 + 1).astype(np.uint8)
+    text = ids[: ids.searchsorted(base.features.group_starts[1])]
+    chosen, scale = (text, BY_TEXT) if text.size >= SHORT_TEXT else (ids, BY_EVERYTHING)
+    mixed = chosen.astype(np.uint32, copy=False) * np.uint32(0x9E3779B1)
+    mixed.sort()
+    descending = mixed[::-1]  # so that a bin's smallest is written last
+    bins = np.zeros(SKETCH_SIZE, np.uint8)
+    bins[descending >> 24] = descending % 251 + 1
+    return bins, scale
 
 
 def trend_slots(ids: Ids) -> NDArray[np.intp]:
@@ -40,35 +58,38 @@ def trend_slots(ids: Ids) -> NDArray[np.intp]:
 
 @dataclass(frozen=True, slots=True)
 class Correction:
-    sketches: Sketch  # a column for each corrected message, newest first
+    sketches: Bins  # a column for each corrected message, newest first
     spam: NDArray[np.bool_]  # their labels
     trend: NDArray[np.float32]  # TREND_SLOTS weights, or none
     lift: float  # points that the trend adds to all mail
     trend_limit: float  # in points
 
-    def apply(self, ids: Ids, points: float) -> float:
-        """The corrected score of a message that the base model gave `points`."""
+    def apply(self, base: Model, ids: Ids, points: float) -> float:
+        """The corrected score of a message to which the base model gave these ids and points."""
         if not ids.size:
             return points
         if self.trend.size:
             drift = float(self.trend.take(trend_slots(ids)).sum()) / math.sqrt(ids.size)
             points += max(-self.trend_limit, min(drift + self.lift, self.trend_limit))
-        likeness, spam = self._nearest(sketch(ids))
-        if likeness <= RESEMBLES:
+        bins, scale = sketch(base, ids)
+        likeness, spam = self._nearest(bins, scale.faint)
+        if likeness <= scale.faint:
             return points
-        pull = min((likeness - RESEMBLES) / (MATCHES - RESEMBLES), 1.0)
-        if spam:
-            return points + pull * max(SPAM_TARGET - points, LEAST_PULL)
-        return points - pull * max(points - HAM_TARGET, LEAST_PULL)
+        side, target = (1, SPAM_TARGET) if spam else (-1, HAM_TARGET)
+        full = max(side * (target - points), LEAST_PULL)
+        to_threshold = side * (SPAM_POINTS - points)
+        nudge = (to_threshold if to_threshold > 0 else LEAST_PULL) / 2
+        return points + side * float(np.interp(likeness, scale, (0.0, nudge, full)))
 
-    def _nearest(self, own: Sketch) -> tuple[float, bool]:
-        filled = own != 0
+    def _nearest(self, bins: Bins, at_least: float) -> tuple[float, bool]:
+        filled = bins != 0
         # 255 is in no sketch, so that two empty bins do not count as agreeing.
-        agree = self.sketches == np.where(filled, own, np.uint8(255))[:, None]
+        agree = self.sketches == np.where(filled, bins, np.uint8(255))[:, None]
         shared = agree.view(np.uint8).sum(axis=0, dtype=np.uint16)
-        (close,) = (shared > int(RESEMBLES * np.count_nonzero(filled))).nonzero()
-        if not close.size:
+        most = int(shared.max())
+        if most <= at_least * np.count_nonzero(filled):
             return 0.0, False
+        (close,) = (shared >= most * 3 // 4).nonzero()
         either = ((self.sketches[:, close] != 0) | filled[:, None]).sum(axis=0)
         likeness = shared[close] / either
         best = likeness.argmax()  # of equals the first, which is the newest

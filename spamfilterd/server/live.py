@@ -86,7 +86,7 @@ class LiveModel:
         score = base.score(message)
         points, tests = score.points, score.tests
         if correction is not None and not message.gtube:
-            points = correction.apply(score.ids, points)
+            points = correction.apply(base, score.ids, points)
             if abs(points - score.points) >= NOTABLE_POINTS:
                 tests += ("LEARNT_SPAM" if points > score.points else "LEARNT_HAM",)
         return Scored(points, min(points, score.points), tests, score.unseen, base.id, tag_only)

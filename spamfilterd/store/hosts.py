@@ -36,9 +36,10 @@ def check_in(connection: Connection, state_dir: Path, model_id: str, lag: float)
 
 def listed(connection: Connection) -> list[Host]:
     now = connection.execute(_NOW).scalar_one()
+    rows = connection.execute(select(hosts).order_by(hosts.c.name, hosts.c.state_dir))
     return [
-        Host(*row[:4], max(now - row.contact, 0.0), now - row.synced > BEHIND_SECONDS)
-        for row in connection.execute(select(hosts).order_by(hosts.c.name, hosts.c.state_dir))
+        Host(name, folder, version, model, max(now - contact, 0.0), now - synced > BEHIND_SECONDS)
+        for name, folder, version, model, contact, synced in rows
     ]
 
 

@@ -134,7 +134,7 @@ def newest_corrections(
 def counts(connection: Connection) -> dict[str, int]:
     """Messages by their standing label."""
     query = select(labels.c.spam, func.count()).where(_stands(None)).group_by(labels.c.spam)
-    found = {spam: count for spam, count in connection.execute(query)}
+    found = dict(connection.execute(query).all())
     return {"ham": found.get(False, 0), "spam": found.get(True, 0)}
 
 

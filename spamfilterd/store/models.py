@@ -59,7 +59,8 @@ def judged_through(state: State, active: Recipe) -> int:
 
 def content(connection: Connection, number: int) -> bytes | None:
     mine = (builds.c.number == number) & (builds.c.flavour == FLAVOUR)
-    return connection.scalar(select(builds.c.content).where(mine))
+    found: bytes | None = connection.scalar(select(builds.c.content).where(mine))
+    return found
 
 
 def load(connection: Connection, number: int) -> Model | None:

@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from sqlalchemy import Connection, create_engine, func, make_url, select
+from sqlalchemy import Connection, Engine, create_engine, func, make_url, select
 from sqlalchemy.exc import ArgumentError
 
 from spamfilterd.errors import SpamfilterError
@@ -71,7 +71,7 @@ class PostgreSQL:
             raise SpamfilterError(
                 "a PostgreSQL store needs psycopg: pip install 'spamfilterd[postgresql]'"
             ) from None
-        self.snapshots = self.engine.execution_options(isolation_level="REPEATABLE READ")
+        self.snapshots: Engine = self.engine.execution_options(isolation_level="REPEATABLE READ")
         self._immediate = self.engine.execution_options(isolation_level="AUTOCOMMIT")
         self._listener: Connection | None = None
 

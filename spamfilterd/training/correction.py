@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spamfilterd.mail.message import Message
-from spamfilterd.model.correction import TREND_SLOTS, Correction, Ids, Sketch, sketch, trend_slots
+from spamfilterd.model.correction import TREND_SLOTS, Bins, Correction, Ids, sketch, trend_slots
 from spamfilterd.model.linear import SPAM_POINTS, Model
 from spamfilterd.training.influence import Label
 
@@ -37,7 +37,7 @@ Floats = NDArray[np.float64]
 class _Seen(NamedTuple):
     ids: Ids
     points: float
-    sketch: Sketch
+    sketch: Bins
 
 
 class Corrector:
@@ -54,7 +54,7 @@ class Corrector:
 
     def study(self, fingerprint: str, message: Message) -> None:
         score = self.base.score(message)
-        self._seen[fingerprint] = _Seen(score.ids, score.points, sketch(score.ids))
+        self._seen[fingerprint] = _Seen(score.ids, score.points, sketch(self.base, score.ids)[0])
 
     def fit(
         self, labels: Sequence[Label], fitted_through: int, capped: Callable[[str], bool]

@@ -67,12 +67,12 @@ class Dovecot:
     password = "correct-horse"
     account = "nobody"
 
-    def __init__(self, config="", tls=False):
+    def __init__(self, config="", tls=False, launcher=()):
         require(PROGRAM and os.geteuid() == 0, "root and Debian's dovecot-imapd")
         # Not under pytest's folder, which only root may enter.
         self.dir = Path(tempfile.mkdtemp(prefix="dovecot-"))
         self.dir.chmod(0o755)
-        self.config = config
+        self.config, self._launcher = config, launcher
         self.port, self.tls_port = free_port(), free_port() if tls else 0
         self.ca_file = self.dir / "certificate.pem"
 
@@ -83,7 +83,9 @@ class Dovecot:
         ssl = self._make_certificate() if self.tls_port else "ssl = no"
         text = CONFIG.format(**vars(self), ssl=ssl, account=account, password=self.password)
         (self.dir / "dovecot.conf").write_text(text + self.config)
-        self._process = subprocess.Popen([PROGRAM, "-F", "-c", self.dir / "dovecot.conf"])
+        self._process = subprocess.Popen(
+            [*self._launcher, PROGRAM, "-F", "-c", self.dir / "dovecot.conf"]
+        )
         try:
             wait_for(lambda: self._process.poll() is not None or is_listening(self.port), "Dovecot")
             assert self._process.poll() is None, self.log

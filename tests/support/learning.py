@@ -1,11 +1,14 @@
 """Invented mail in made-up words, which no starter model knows, and a store to teach it to."""
 
+import contextlib
 import os
 import random
+import subprocess
+from pathlib import Path
 
 import msgspec
 
-from spamfilterd.control import Peer
+from spamfilterd import control
 from spamfilterd.mail.message import read_message
 from spamfilterd.server import learner_job
 from spamfilterd.server.learner_lessons import Lessons
@@ -19,8 +22,10 @@ from spamfilterd.store.bulk import train_into_store
 from spamfilterd.store.database import Database, read_state
 from spamfilterd.store.publisher import Publisher
 from spamfilterd.store.schema import labels
+from tests.support.reachable import LAUNCHER
+from tests.support.require import require
 
-ADMIN = Peer(os.getpid(), os.geteuid(), os.getegid())
+ADMIN = control.Peer(os.getpid(), os.geteuid(), os.getegid())
 
 
 def _words(seed, count):
@@ -39,10 +44,11 @@ def invented(kind, number, variant=0):
     words = chance.choices(_COMMON + _OWN[kind], k=90)
     if variant:
         words[variant % 10 :: 10] = _words(variant, 9)
+    sentences = [" ".join(words[at : at + 7]).capitalize() + "." for at in range(4, 90, 7)]
     name = f"{chance.getrandbits(40):x}.{variant}"
     return (
         f"From: {words[-1]}@example.org\nTo: user@example.test\nSubject: {' '.join(words[:4])}\n"
-        f"Message-ID: <{name}@example.org>\n\n{' '.join(words[4:])}\n"
+        f"Message-ID: <{name}@example.org>\n\n{' '.join(sentences)}\n"
     ).encode()
 
 
@@ -56,6 +62,23 @@ def as_mbox(path, mail):
 
 
 UNSEEN = several("ham", 20, 9000) + several("spam", 20, 9000)
+
+
+def status(daemon):
+    return control.request(daemon.state_dir / control.LEARNER_SOCKET, {"do": "status"})
+
+
+def learner_pid(daemon):
+    for pid in daemon.children:
+        with contextlib.suppress(OSError):
+            if Path(f"/proc/{pid}/comm").read_text() == "spamfilterd-l\n":
+                return pid
+    return None
+
+
+def require_other_accounts():
+    works = os.geteuid() == 0 and not subprocess.run([*LAUNCHER, "true"]).returncode
+    require(works, "root and mount namespaces, to run commands as another account")
 
 
 class Site:

@@ -32,8 +32,8 @@ class Postgres:
         self._run("initdb", "-D", self.data, "--no-sync", "-E", "UTF8", "--no-locale", *setup)
         with (self.data / "postgresql.conf").open("a") as settings:
             settings.write(
-                f"port = {self.port}\nlisten_addresses = '127.0.0.1'\nunix_socket_directories = ''\n"
-                "fsync = off\nshared_buffers = 16MB\n"
+                f"port = {self.port}\nlisten_addresses = '127.0.0.1'\n"
+                "unix_socket_directories = ''\nfsync = off\nshared_buffers = 16MB\n"
             )
         self.start()
         return self

@@ -1,0 +1,129 @@
+"""Learning through the real daemon and the real commands."""
+
+import json
+import os
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from spamfilterd.server.teaching import teach
+from tests.support.daemon import Daemon, spamfilter, wait_for
+from tests.support.learning import UNSEEN, as_mbox, invented, learner_pid, several, status
+
+
+@pytest.fixture
+def daemon(tmp_path):
+    with Daemon(tmp_path, "reject_score = 7.0\n[learning]\nretrain_labels = 60\n") as running:
+        yield running
+
+
+def succeed(daemon, *args, **options):
+    result = daemon.cli(*args, **options)
+    assert result.returncode == 0, result.stderr + daemon.log
+    return result.stdout
+
+
+def await_score(daemon, raw, wanted):
+    """On enough new connections to meet every worker."""
+    wait_for(lambda: all(wanted(daemon.score(raw)) for _ in range(8)), "the new score")
+
+
+def test_learn_corrects_every_worker_without_rejecting_and_forget_undoes_it(daemon):
+    message, similar = invented("spam", 1), invented("spam", 1, variant=1)
+    before, original = daemon.score(similar), daemon.score(message)
+    printed = succeed(daemon, "learn", "spam", "--user", "alice", input=message)
+    assert f"learnt as spam, score {original:.1f} -> 8.0" in printed
+    await_score(daemon, similar, lambda score: score >= 7)
+    assert daemon.send(similar).action == "accept"
+    scanned = json.loads(succeed(daemon, "scan", "--json", input=similar))
+    assert scanned["score"] == pytest.approx(daemon.score(similar), abs=0.1)
+    assert "already learnt" in succeed(daemon, "learn", "spam", "--user=Alice", input=message)
+    assert daemon.metric("corrections_total", direction="to_spam") == 1
+    assert "alice" in succeed(daemon, "ledger", "list") + succeed(daemon, "ledger", "users")
+    assert "forgotten" in succeed(daemon, "learn", "forget", input=message)
+    await_score(daemon, similar, lambda score: score == before)
+    assert status(daemon)["ledger"]["spam"] == 0
+
+
+def test_twenty_commands_at_once_succeed_and_import_nothing_heavy(daemon, monkeypatch):
+    with ThreadPoolExecutor(20) as pool:
+        list(pool.map(lambda raw: succeed(daemon, "learn", "ham", input=raw), several("ham", 20)))
+    assert status(daemon)["ledger"]["ham"] == 20
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    for command in (["learn", "ham"], ["status"]):
+        imports = daemon.cli(*command, input=UNSEEN[0]).stderr
+        assert "spamfilterd.control" in imports
+        assert "numpy" not in imports and "sqlalchemy" not in imports
+
+
+def test_the_daemon_refits_by_itself_and_the_admin_can_overrule_it(daemon):
+    starter = status(daemon)["model"]["id"]
+    for kind in ("ham", "spam"):
+        teach(daemon.state_dir, kind, several(kind, 40))
+    wait_for(lambda: status(daemon)["model"]["source"] == "store", "a refit")
+    refitted = status(daemon)["model"]["id"]
+    assert daemon.metric("gate_results_total", result="passed") == 1
+    with open(f"/proc/{learner_pid(daemon)}/maps") as maps:
+        assert not [line for line in maps if "sklearn" in line or "/scipy/" in line]
+
+    def active():
+        model = status(daemon)["model"]
+        return model["id"], model["pinned"]
+
+    succeed(daemon, "model", "rollback")
+    assert active() == (starter, True)
+    assert "model resume" in succeed(daemon, "status")
+    succeed(daemon, "model", "activate", refitted)
+    wait_for(lambda: daemon.send(UNSEEN[0]) and refitted in daemon.log.splitlines()[-1])
+    succeed(daemon, "model", "resume")
+    assert active() == (refitted, False)
+    assert succeed(daemon, "model", "list").splitlines()[-1].startswith("*")
+    assert "Undid 40 ham and 40 spam" in succeed(daemon, "ledger", "undo", "--since", "1h")
+    assert active() == (starter, False)
+
+
+def test_train_backup_and_restore_beside_the_daemon(daemon, tmp_path):
+    ham, spam = (as_mbox(tmp_path / kind, several(kind, 20)) for kind in ("ham", "spam"))
+    assert "is live" in succeed(daemon, "train", "--ham", ham, "--spam", spam)
+    trained = status(daemon)["model"]["id"]
+    succeed(daemon, "ledger", "backup", tmp_path / "backup")
+    succeed(daemon, "learn", "forget", input=invented("ham", 0))
+    wait_for(lambda: status(daemon)["model"]["id"] != trained, "the rebuild")
+    succeed(daemon, "ledger", "restore", tmp_path / "backup")
+    report = status(daemon)
+    assert (report["model"]["id"], report["ledger"]["ham"]) == (trained, 20)
+
+
+def test_a_killed_learner_comes_back_with_its_labels(daemon):
+    teach(daemon.state_dir, "spam", UNSEEN[:1])
+    killed = learner_pid(daemon)
+    os.kill(killed, signal.SIGKILL)
+    await_score(daemon, UNSEEN[0], lambda score: score >= 5)
+    wait_for(lambda: learner_pid(daemon) not in (killed, None) and daemon.metric("learner_up"))
+    assert not teach(daemon.state_dir, "spam", UNSEEN[:1]).outcomes[0].changed
+
+
+def test_without_the_daemon_learn_needs_a_store_and_then_uses_it(daemon, tmp_path):
+    missing = spamfilter("learn", "spam", "--state-dir", tmp_path / "typo", input=UNSEEN[0])
+    assert missing.returncode == 1 and "no daemon is running" in missing.stderr
+    assert "none yet" in spamfilter("status", "--state-dir", tmp_path / "typo").stdout
+    assert not (tmp_path / "typo").exists()
+    daemon.stop()
+    assert "-> 8.0" in succeed(daemon, "learn", "spam", input=UNSEEN[0])
+    assert daemon.start().score(UNSEEN[0]) == 8.0
+
+
+@pytest.mark.parametrize(
+    ("args", "complaint"),
+    [
+        (["ledger", "undo"], "say which labels"),
+        (["ledger", "undo", "--user", ""], "--user is empty"),
+        (["ledger", "undo", "--since", "last tuesday"], "give an age"),
+        (["learn", "spam", "--user", " "], "--user is empty"),
+        (["model", "list"], "no store"),
+    ],
+)
+def test_mistakes_get_one_clear_line(tmp_path, args, complaint):
+    result = spamfilter("--state-dir", tmp_path, *args)
+    assert result.returncode and complaint in result.stderr and "Traceback" not in result.stderr
