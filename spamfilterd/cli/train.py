@@ -152,7 +152,7 @@ def _describe(model: Model) -> Iterator[str]:
     yield describe_model(model)
     if model.info.algorithm in CLASSIC:
         yield from describe_classic(model.info)
-    elif "held_out" in model.info.details:
+    else:
         from spamfilterd.training.validation import describe_held_out
 
         yield from describe_held_out(model.info)
