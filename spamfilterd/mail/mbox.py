@@ -38,11 +38,16 @@ def _separator_like(first_line: bytes, line_end: bytes) -> re.Pattern[bytes]:
     return re.compile(line_end[-1:] + b"From " + form + _THEN_HEADER)
 
 
-def _opens_attached_message(preceding: bytearray) -> bool:
-    """Whether these bytes end with the header of a MIME part that holds a message."""
-    _, boundary, part = preceding.replace(b"\r", b"").rpartition(b"\n--")
+def _is_attached_message(pending: bytearray, at: int, read: Callable[[int], bytes]) -> bool:
+    """Whether the `From ` line at `at` opens a MIME part that holds a message. May read ahead."""
+    _, dashes, part = pending[max(0, at - 400) : at].replace(b"\r", b"").rpartition(b"\n--")
     header, blank_line, content = part.partition(b"\n\n")
-    return bool(boundary and blank_line and not content and _ATTACHED_TYPE.search(header))
+    if not (dashes and blank_line and not content and _ATTACHED_TYPE.search(header)):
+        return False
+    pending += read(max(0, KEPT_BYTES - len(pending)))
+    # A bounce may be cut off here. Then its boundary is gone, or another message declares it anew.
+    again = pending.find(header.partition(b"\n")[0].rstrip(), at)
+    return again > 0 and pending[again - 3 : again] == b"\n--"
 
 
 def _as_sent(stored: bytearray, line_end: bytes) -> bytes:
@@ -76,7 +81,8 @@ def split_messages(head: bytes, read: Callable[[int], bytes]) -> Iterator[tuple[
         found = separator.search(pending, searched)
         if found and found.start() < limit:
             at = searched = found.start() + 1
-            if not _opens_attached_message(pending[max(0, at - 400) : at]):
+            # Once the stream is known to be an mbox, its writer has escaped attached separators.
+            if number or not _is_attached_message(pending, at, read):
                 number += 1
                 yield number, _as_sent(pending[: min(at, KEPT_BYTES)], line_end)
                 del pending[: found.end()]

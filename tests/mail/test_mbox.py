@@ -48,12 +48,19 @@ def test_separators_as_programs_write_them(separator):
         b"From bob@example.org\nSent: Monday\n",
         SEPARATOR + b"is how a separator looks\n",
         b"From " + b"a" * 40 + b" Mon Sep 17 00:00:00 2001\nFrom: Dev <dev@example.org>\n",
-        b"--b\nContent-Type: message/rfc822\n\n" + SEPARATOR + b"Subject: inner\n\nx\n--b--\n",
+        b"--b0\nContent-Type: message/rfc822\n\n" + SEPARATOR + b"Subject: inner\n\nx\n--b0--\n",
     ],
 )
 def test_from_lines_in_a_single_message_do_not_split_it(body):
     raw = SEPARATOR + b"Subject: one\n\nHello\n\n" + body
     assert split(raw) == [(0, raw)]
+
+
+@pytest.mark.parametrize("order", ["cf", "fcf", "ccf"])
+def test_a_bounce_cut_off_at_its_attachment_does_not_swallow_the_next_message(order):
+    cut = b"Content-Type: multipart/report; boundary=b0\n\n--b0\nContent-Type: message/rfc822\n"
+    messages = [cut if letter == "c" else FIRST for letter in order]
+    assert split(as_mbox(messages)) == list(enumerate(messages, 1))
 
 
 def test_only_a_stream_that_starts_with_a_separator_is_an_mbox():
