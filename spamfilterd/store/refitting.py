@@ -51,8 +51,10 @@ class Refitter:
                 active = models.recipe(connection, began.active)
                 base = models.load(connection, began.active)
                 labels = counted(ledger.standing(connection), self._settings)
-            if not labels:
-                raise SpamfilterError("the ledger is empty: there is nothing to train on")
+            if missing := _missing_class(labels):
+                raise SpamfilterError(
+                    f"a model needs both classes, and the ledger has no {missing}"
+                )
             chosen = msgspec.json.decode(active.options) if choices is None else choices
             seen_through = active.fitted_through if base else 0
             model, judgement = self._candidate(labels, chosen, base or self._starter, seen_through)
@@ -95,7 +97,7 @@ class Refitter:
                 )
             choices = msgspec.json.decode(recipe.options)
             labels, model = counted(standing, self._settings), None
-            if _can_fit(labels, choices):
+            if not _missing_class(labels):
                 self._examples = {}
                 model = self._fit(labels, choices)
             with self._database.write() as connection:
@@ -126,7 +128,7 @@ class Refitter:
         return self._fit(labels, choices) if held else trial, judgement
 
     def _fit(self, labels: list[Label], choices: Choices) -> Model:
-        if _is_classic(choices):
+        if choices.get("algorithm", "").startswith("classic"):
             from spamfilterd.training.classic import ClassicOptions, train_classic
 
             mail = ((raw, label.spam) for label, raw in self._mail(labels))
@@ -156,12 +158,9 @@ def _size(item: tuple[Label, bytes]) -> int:
     return len(item[1])
 
 
-def _is_classic(choices: Choices) -> bool:
-    return str(choices.get("algorithm")).startswith("classic")
-
-
-def _can_fit(labels: list[Label], choices: Choices) -> bool:
-    return len({label.spam for label in labels}) >= (2 if _is_classic(choices) else 1)
+def _missing_class(labels: list[Label]) -> str:
+    present = {"spam" if label.spam else "ham" for label in labels}
+    return " or ".join(sorted({"ham", "spam"} - present))
 
 
 def _summary(number: int, model: Model, judgement: gate.Judgement, live: bool) -> str:

@@ -176,7 +176,8 @@ def test_damaged_published_files_are_written_again(site):
         assert site.scored() == before
 
 
-def test_the_history_of_models_is_bounded_and_keeps_the_active_one(site):
+def test_the_history_of_models_is_bounded_and_keeps_the_active_one(new_site):
+    site = new_site()
     model = site.train(HAM, SPAM).model
     with site.database.write() as connection:
         for _ in range(models.KEPT_MODELS + 2):
@@ -195,8 +196,7 @@ def test_a_classic_model_is_stored_corrected_and_rebuilt(new_site):
 
 
 def test_only_one_trainer_runs(site):
-    with site.database.trainer(wait=False) as first:
-        with site.database.trainer(wait=False) as second:
-            assert (first, second) == (True, False)
+    with site.database.trainer(wait=False) as first, site.database.trainer(wait=False) as second:
+        assert (first, second) == (True, False)
     with site.database.trainer(wait=True) as third:
         assert third

@@ -18,6 +18,9 @@ class Postgres:
     user = "spamfilterd"
     password = "s3cret :@/%'horse"
 
+    def __init__(self, fsync=False):
+        self._fsync = fsync
+
     def __enter__(self):
         require(PROGRAMS and find_spec("psycopg"), "Debian's postgresql, and psycopg")
         self.dir = Path(tempfile.mkdtemp(prefix="postgres-"))
@@ -33,7 +36,7 @@ class Postgres:
         with (self.data / "postgresql.conf").open("a") as settings:
             settings.write(
                 f"port = {self.port}\nlisten_addresses = '127.0.0.1'\n"
-                "unix_socket_directories = ''\nfsync = off\nshared_buffers = 16MB\n"
+                f"unix_socket_directories = ''\nfsync = {self._fsync}\nshared_buffers = 16MB\n"
             )
         self.start()
         return self
