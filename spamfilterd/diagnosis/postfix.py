@@ -18,7 +18,7 @@ _PORT_25 = re.compile(r"(?:.*:)?(?:smtp|25)/inet|.*/pass")
 
 
 def check_postfix(config: PostfixConfig, policy: Policy, ours: Address) -> list[Finding]:
-    # Submission and re-injection ports need no filter, so look at those that take mail from outside.
+    # Submission and re-injection ports need no filter: look at those that take outside mail.
     services = [service for service in config.services if _PORT_25.fullmatch(service.name)]
     if not (services := services or config.services[:1]):
         return [Finding("master.cf runs no smtpd", "enable the `smtp inet ... smtpd` line there")]

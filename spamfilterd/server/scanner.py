@@ -11,7 +11,6 @@ import queue
 import time
 from collections import deque
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -75,8 +74,13 @@ class Scanner:
         """Have the scoring thread call `job`. A probe goes first: a long queue is no ill health."""
         if is_probe:
             self._probes.append(job)
-            job = partial(time.sleep, 0)  # wakes the thread
-        self._jobs.put(job)
+            self.wake()
+        else:
+            self._jobs.put(job)
+
+    def wake(self) -> None:
+        """End the wait in `run_next`. Safe in a signal handler."""
+        self._jobs.put(lambda: None)
 
     def run_next(self, timeout: float, before: Callable[[], None]) -> bool:
         """Wait for a job, call `before` in any case, and run the job. False if none came."""

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from spamfilterd.server.spamd import SpamdFrontEnd
 
 TICK_SECONDS = 0.25
+DRAIN_TICK_SECONDS = 0.05
 # Postfix tells us of a message only at DATA, so an idle connection gets this long to show one.
 QUIET_SECONDS = 1.0
 
@@ -54,7 +55,7 @@ class Worker:
             self._spamd = SpamdFrontEnd(self._scanner, spamd_listener)
             self._start(self._spamd.run, "spamd")
         while not self._stopping:
-            self._work()
+            self._work(TICK_SECONDS)
         # libmilter's own stop would cut connections short. Give it a socket that stays silent.
         silent, _other_end = socket.socketpair()
         os.dup2(silent.fileno(), milter_listener.fileno())
@@ -65,6 +66,7 @@ class Worker:
 
     def _stop(self, *_signal: object) -> None:
         self._stopping = True
+        self._scanner.wake()
 
     def _start(self, serve: Callable[[], None], name: str) -> int:
         thread = threading.Thread(target=serve, name=name, daemon=True)
@@ -72,11 +74,11 @@ class Worker:
         self._threads.append(thread)
         return thread.ident or 0
 
-    def _work(self) -> None:
-        """Score for one tick, then show signs of life."""
-        scanner, until = self._scanner, time.monotonic() + TICK_SECONDS
+    def _work(self, seconds: float) -> None:
+        """Score for so long, or until told to stop, then show signs of life."""
+        scanner, until, stopping = self._scanner, time.monotonic() + seconds, self._stopping
         was_busy, self._is_busy = self._is_busy, False
-        while (left := until - time.monotonic()) > 0:
+        while (left := until - time.monotonic()) > 0 and self._stopping == stopping:
             self._is_busy |= scanner.run_next(left, self._take_up_reload)
         if was_busy and not self._is_busy:
             process.release_memory()
@@ -94,7 +96,7 @@ class Worker:
         values, last_busy = self._scanner.row.values, time.monotonic()
         deadline = last_busy + self._scanner.state.policy.settings.drain_seconds
         while time.monotonic() < min(deadline, last_busy + QUIET_SECONDS):
-            self._work()
+            self._work(DRAIN_TICK_SECONDS)
             if not values[counters.CONNECTIONS]:
                 return
             if values[counters.IN_FLIGHT]:

@@ -127,10 +127,10 @@ def _suggest(key: str, value: Any, known: tuple[str, ...]) -> str:
 
     if key in _KEYS:
         return "it belongs at the top of the file, above the first [section]"
-    if close := difflib.get_close_matches(key.lower(), known, n=1):
-        return f"did you mean {close[0]!r}?"
     if key in LearningSettings.__struct_fields__:
         return "it belongs under [learning]"
+    if close := difflib.get_close_matches(key.lower(), known, n=1):
+        return f"did you mean {close[0]!r}?"
     if isinstance(value, dict) and known == Override.__struct_fields__:
         return 'put the name in quotes, as in [recipients."example.org"]'
     return f"the keys are {', '.join(known)}"

@@ -14,6 +14,7 @@ from pathlib import Path
 from prometheus_client.parser import text_string_to_metric_families
 
 from spamfilterd.mail.message import GTUBE
+from spamfilterd.server.admin import ask_reload
 from spamfilterd.server.client import MilterClient
 
 PATIENCE_SECONDS = 60
@@ -27,6 +28,27 @@ SPAM = (
     b"From: tester@example.org\nTo: user@example.test\nSubject: A test\n"
     b"Message-ID: <test@example.org>\n\n" + GTUBE.encode() + b"\n"
 )
+
+# A prelude under which an X-Fault field makes the daemon fail in the way that it names.
+FAULTS = """
+import time
+from spamfilterd.server import scanner, spool
+
+def read_message(raw, real=scanner.read_message):
+    message = real(raw)
+    if message.header(b"x-fault") == b"scoring":
+        raise RuntimeError("injected")
+    if message.header(b"x-fault") == b"hang":
+        time.sleep(600)
+    return message
+
+def append(self, data, real=spool.Spool.append):
+    if data.startswith(b"X-Fault: callback"):
+        raise RuntimeError("injected")
+    real(self, data)
+
+scanner.read_message, spool.Spool.append = read_message, append
+"""
 
 
 def wait_for(condition, what="the condition", seconds=PATIENCE_SECONDS):
@@ -184,9 +206,7 @@ class Daemon:
 
     def reload(self, config):
         self.config.write_text(config)
-        result = self.cli("reload")
-        assert result.returncode == 0, result.stderr
-        return result
+        return ask_reload(self.state_dir)
 
 
 def spamfilter(*args, input=None, env=None):
