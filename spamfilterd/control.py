@@ -21,6 +21,8 @@ import msgspec
 from spamfilterd.errors import SpamfilterError
 
 LEARNER_SOCKET = "learner.sock"
+SUPERVISOR_SOCKET = "supervisor.sock"
+LEARNER_START_SECONDS = 8.0
 MAX_REQUEST = 80 << 20
 MAX_CLIENTS = 32
 READ_SECONDS = 10.0
@@ -76,6 +78,33 @@ def request(path: Path, fields: Fields, payload: bytes = b"", timeout: float = 3
     return reply
 
 
+def ask_learner(
+    state_dir: Path, fields: Fields, payload: bytes = b"", timeout: float = 30.0
+) -> Fields:
+    """A request to the learner. If the daemon is just starting one, wait for it."""
+    deadline = time.monotonic() + LEARNER_START_SECONDS
+    while True:
+        try:
+            return request(state_dir / LEARNER_SOCKET, fields, payload, timeout)
+        except NotRunning:
+            if not _may_be_listening(state_dir / SUPERVISOR_SOCKET):
+                raise
+        if time.monotonic() > deadline:
+            raise SpamfilterError(f"the daemon on {state_dir} has no working learner: see its log")
+        time.sleep(0.05)
+
+
+def _may_be_listening(path: Path) -> bool:
+    """Only a user who may connect can tell a live socket from one that a crash left."""
+    try:
+        with socket.socket(socket.AF_UNIX) as connection, _short_name(path) as name:
+            connection.setblocking(False)
+            connection.connect(name)
+    except OSError as error:
+        return isinstance(error, BlockingIOError | PermissionError)
+    return True
+
+
 class Listener:
     """Answers each request with `handle(fields, payload, peer)`, on a thread of its own.
 
@@ -115,6 +144,12 @@ class Listener:
         with contextlib.suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)
         self._socket.close()
+
+    def drain(self, seconds: float) -> None:
+        """After `close`, give the requests under way time to finish."""
+        deadline = time.monotonic() + seconds
+        for _ in range(MAX_CLIENTS):
+            self._free_places.acquire(timeout=max(deadline - time.monotonic(), 0))
 
     def _accept_all(self) -> None:
         def answer(connection: socket.socket) -> None:

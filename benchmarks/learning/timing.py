@@ -18,6 +18,7 @@ from statistics import median
 from benchmarks.accuracy.common import markdown, read_corpus
 from benchmarks.load.usage import cpu_seconds, pss_mib
 from spamfilterd.mail.message import read_message
+from spamfilterd.server.learner import TICK_SECONDS
 from spamfilterd.server.live import LiveModel
 from spamfilterd.server.teaching import MAX_BATCH, teach
 from spamfilterd.settings.load import Settings
@@ -67,6 +68,7 @@ def spread(seconds: Sequence[float]) -> str:
 def measure(daemons: Sequence[Daemon], new: list[bytes], others: list[bytes]) -> dict[str, str]:
     daemon, fresh = daemons[0], iter(new)
     figures = {"Added to scoring a message": added_to_scoring(daemon, others)}
+    time.sleep(2 * TICK_SECONDS)  # the learner gives memory back on its next round
     figures["Memory of all processes (PSS)"] = f"{pss_mib([daemon.pid]):.0f} MiB"
     figures["... the learner's part"] = f"{pss_mib([learner_pid(daemon)]):.0f} MiB"
     cpu = cpu_seconds([learner_pid(daemon)])

@@ -149,7 +149,7 @@ def backup(settings: Settings, file: Path) -> None:
 def restore(settings: Settings, file: Path) -> None:
     """Replace the ledger and the models with the backup in FILE."""
     with open_session(settings, note, create=file.is_file()) as session:
-        transfer.restore(session.database, file)
+        transfer.restore(session.database, file, session.daemon_runs())
         session.settle()
     say(f"Restored {file}")
 
@@ -160,7 +160,7 @@ def restore(settings: Settings, file: Path) -> None:
 def move(settings: Settings, url: str | None) -> None:
     """Copy this host's SQLite store, whole, into an unused PostgreSQL database.
 
-    URL defaults to the `store` setting. The SQLite file is left as it is.
+    URL defaults to the `store` setting. The SQLite file stays, but takes no more labels.
     """
     local = msgspec.structs.replace(settings, store=None)
     shared = msgspec.structs.replace(settings, store=url or settings.store)

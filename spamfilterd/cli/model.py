@@ -117,6 +117,8 @@ def retrain(settings: Settings) -> None:
             trained = refitter.refit("train")
         session.publish()
     say(trained.summary)
+    if not trained.passed:
+        raise click.exceptions.Exit(1)
 
 
 def _pin(session: Session, number: int, going_back: bool) -> None:

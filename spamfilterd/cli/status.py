@@ -21,7 +21,7 @@ Report = dict[str, Any]
 def status(settings: Settings, as_json: bool) -> None:
     """Show the model in use, what has been learnt, the error rates and what to do next."""
     try:
-        report = control.request(settings.state_dir / control.LEARNER_SOCKET, {"do": "status"})
+        report = control.ask_learner(settings.state_dir, {"do": "status"})
     except control.NotRunning:
         report = _without_daemon(settings)
     if as_json:
@@ -48,6 +48,17 @@ def _without_daemon(settings: Settings) -> Report:
         return gather(settings, database, LiveModel(settings), "", running=False)
 
 
+def _error_rates(held: Report | None, source: str) -> str:
+    if not held:
+        return "not measured: too little mail was held out"
+    flagged, missed = (
+        f"{held[errors]:,} of {held[kind]:,} {kind} ({held[errors] / max(held[kind], 1):.2%})"
+        for errors, kind in (("false_positives", "ham"), ("missed", "spam"))
+    )
+    mail = "public mail, not yours" if source == "starter" else "mail held out in training"
+    return f"flagged {flagged} and missed {missed}, on {mail}"
+
+
 def _lines(report: Report) -> Iterator[tuple[str, str]]:
     model, ledger, gate = report["model"], report["ledger"], report["gate"]
     yield "Daemon", f"{report['daemon']}, state directory {report['state_dir']}"
@@ -61,8 +72,7 @@ def _lines(report: Report) -> Iterator[tuple[str, str]]:
         yield "Ledger", f"{ledger['ham']:,} ham, {ledger['spam']:,} spam"
         recent = f"{ledger['corrections']} labels act as corrections"
         yield "Ledger", f"{recent}; {ledger['untried']} of them wait for the next refit"
-    for line in model["errors"] or ["not measured"]:
-        yield "Errors", line
+    yield "Errors", _error_rates(model["held_out"], model["source"])
     if gate:
         yield "Gate", f"model {gate['model']} {'passed' if gate['passed'] else 'was refused'}"
         yield "Gate", gate["summary"]

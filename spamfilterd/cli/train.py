@@ -97,11 +97,16 @@ def train(
     if output:
         model = _fit(mail, choices)
         save_model(model, output)
-        lines = [*_describe(model), f"Wrote {output} in {time.monotonic() - began:.1f} s"]
+        passed, summary = True, f"Wrote {output} in {time.monotonic() - began:.1f} s"
     else:
-        lines = _train_into_store(settings, mail, choices)
-    for line in lines:
+        from spamfilterd.store.bulk import train_into_store
+
+        labelled = ((item.raw, item.spam) for item in mail)
+        model, passed, _, summary = train_into_store(settings, labelled, choices, note)
+    for line in (*_describe(model), summary):
         say(line)
+    if not passed:
+        raise click.exceptions.Exit(1)
 
 
 def _refuse_idle_options(algorithm: str) -> None:
@@ -137,15 +142,6 @@ def _fit(mail: Iterable[Labelled], choices: dict[str, Any]) -> Model:
     return fit.train(
         examples, fit.Options(algorithm, choices["false_positives"], choices["body_only"])
     )
-
-
-def _train_into_store(
-    settings: Settings, mail: Iterable[Labelled], choices: dict[str, Any]
-) -> list[str]:
-    from spamfilterd.store.bulk import train_into_store
-
-    trained = train_into_store(settings, ((item.raw, item.spam) for item in mail), choices, note)
-    return [*(_describe(trained.model) if trained.model else ()), *trained.summary.splitlines()]
 
 
 def _describe(model: Model) -> Iterator[str]:

@@ -17,6 +17,7 @@ from spamfilterd.server.learner_lessons import Lessons, admit
 from spamfilterd.server.learner_metrics import Figures
 from spamfilterd.server.learner_schedule import Schedule
 from spamfilterd.server.live import LiveModel
+from spamfilterd.server.process import release_memory
 from spamfilterd.server.teaching import Lesson
 from spamfilterd.settings.load import Settings
 from spamfilterd.store import hosts, ledger, status
@@ -27,6 +28,7 @@ from spamfilterd.store.publisher import Publisher, Synced
 
 TICK_SECONDS = 1.0
 CHECK_IN_SECONDS = 10.0
+DRAIN_SECONDS = 3.0
 COUNTING_SHARE = 0.02  # of its time, at most, goes to counting a large ledger
 
 log = logging.getLogger(__name__)
@@ -70,6 +72,7 @@ class Learner:
         finally:
             listener.close()
             self._schedule.stop()
+            listener.drain(DRAIN_SECONDS)
 
     def _tick(self) -> None:
         figures, asked = self._figures, time.time()
@@ -78,6 +81,7 @@ class Learner:
         if not synced.needs_build or not self._schedule.failing:
             figures.synced = asked
         self._count(synced)
+        release_memory()
         if self._lessons.unscrubbed:
             self._lessons.scrub()
         if self._database.backend.shared:

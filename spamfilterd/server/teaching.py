@@ -15,7 +15,6 @@ Verb = Literal["spam", "ham", "forget"]
 
 MAX_BATCH = 50
 MAX_USER_LENGTH = 254
-TIMEOUT_SECONDS = 30.0
 
 
 class Lesson(msgspec.Struct, frozen=True):
@@ -49,8 +48,5 @@ def teach(
 ) -> Reply:
     """Label or forget at most MAX_BATCH messages through the daemon's learner."""
     lesson = Lesson(verb, [len(raw) for raw in messages], user, restricted)
-    fields = {"do": "teach", "lesson": lesson}
-    path = state_dir / control.LEARNER_SOCKET
-    return msgspec.convert(
-        control.request(path, fields, b"".join(messages), TIMEOUT_SECONDS), Reply
-    )
+    reply = control.ask_learner(state_dir, {"do": "teach", "lesson": lesson}, b"".join(messages))
+    return msgspec.convert(reply, Reply)

@@ -56,11 +56,16 @@ class Session:
     def __init__(self, settings: Settings, database: Database, report: Report) -> None:
         self.settings, self.database, self._report = settings, database, report
 
+    def daemon_runs(self) -> bool:
+        try:
+            return bool(control.ask_learner(self.settings.state_dir, {"do": "settings"}))
+        except control.NotRunning:
+            return False
+
     def publish(self) -> None:
         """Return once this host scores with the store's present state."""
-        socket = self.settings.state_dir / control.LEARNER_SOCKET
         try:
-            control.request(socket, {"do": "sync"}, timeout=SYNC_SECONDS)
+            control.ask_learner(self.settings.state_dir, {"do": "sync"}, timeout=SYNC_SECONDS)
         except control.NotRunning:
             Publisher(self.settings, self.database).sync()
 
@@ -98,7 +103,7 @@ class Session:
 @contextlib.contextmanager
 def open_session(settings: Settings, report: Report, create: bool = False) -> Iterator[Session]:
     with contextlib.suppress(control.NotRunning):
-        reply = control.request(settings.state_dir / control.LEARNER_SOCKET, {"do": "settings"})
+        reply = control.ask_learner(settings.state_dir, {"do": "settings"})
         settings = msgspec.convert(reply["settings"], StoreSettings).over(settings)
     if not create and not store_exists(settings):
         raise SpamfilterError(f"there is no store in {settings.state_dir} yet")

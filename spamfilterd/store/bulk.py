@@ -8,8 +8,6 @@ import time
 from collections.abc import Iterable
 from itertools import islice
 
-import msgspec
-
 from spamfilterd.mail.message import read_message
 from spamfilterd.parallel import ordered_map
 from spamfilterd.settings.load import Settings
@@ -31,7 +29,7 @@ def train_into_store(
             report(_add_to_ledger(database, messages))
             if deleted := retention.enforce(database, learning, time.time()):
                 report(f"{deleted:,} of the oldest messages were past the ledger's limits")
-            trained = refitter.refit("train", msgspec.to_builtins(choices))
+            trained = refitter.refit("train", choices)
         session.publish()
         return trained
 

@@ -93,14 +93,17 @@ class Database:
             yield connection
 
     @contextlib.contextmanager
-    def write(self) -> Iterator[Connection]:
+    def write(self, even_if_moved: bool = False) -> Iterator[Connection]:
         """A transaction that changes the store. It is durable once the block has ended."""
         if not self._writing.acquire(timeout=LOCK_SECONDS):
             raise StoreError(f"the store {self.name} is busy")
         try:
             with self.aside() as connection:
                 connection.execute(_TAKE_TURN)
-                read_state(connection)
+                if (successor := read_state(connection).moved_to) and not even_if_moved:
+                    raise StoreError(
+                        f'the store has moved: set store = "{successor}" and reload the daemon'
+                    )
                 yield connection
                 self.backend.announce(connection)
         finally:

@@ -20,6 +20,7 @@ from spamfilterd.training.influence import ADMIN, Label
 
 MAX_EVENTS = 20
 _KEYS_AT_ONCE = 500
+_MESSAGES_AT_ONCE = 50
 
 Item = TypeVar("Item")
 
@@ -140,7 +141,7 @@ def counts(connection: Connection) -> dict[str, int]:
 
 def contents(connection: Connection, keys: Sequence[str]) -> Iterator[tuple[str, bytes]]:
     """The fingerprint and mail of those messages that are still there, in no order."""
-    for batch in batches(keys):
+    for batch in batches(keys, _MESSAGES_AT_ONCE):
         for key, content in connection.execute(
             select(messages).where(messages.c.fingerprint.in_(batch))
         ):

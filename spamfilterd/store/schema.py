@@ -42,6 +42,7 @@ state = Table(  # one row
     Column("tried_through", BigInteger, nullable=False, default=0),  # last label before the gate
     Column("passed", Integer, nullable=False, default=0),
     Column("refused", Integer, nullable=False, default=0),
+    Column("moved_to", Text),  # the store that has taken this one's place
 )
 
 messages = Table(

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 import msgspec
 from sqlalchemy import Connection
 
-from spamfilterd.model.linear import Model
+from spamfilterd.model.linear import Model, ModelInfo
 from spamfilterd.settings.load import Settings
 from spamfilterd.store import hosts, ledger, models
 from spamfilterd.store.backend import StoreError
@@ -16,6 +16,7 @@ from spamfilterd.training.influence import FEW_LABELS, cap, counted, obstacle
 
 HAM_TO_SHOW_BUDGET = 3000
 _SMALL_LEDGER = 5000  # read whole, to say what keeps the daemon from refitting
+_FIRST_STEP = "Teach it your mail: spamfilter train --ham PATH --spam PATH, or spamfilter learn."
 
 Report = dict[str, Any]
 
@@ -46,8 +47,7 @@ def gather(
             "spam": info.spam,
             "tag_only": live.tag_only,
             "pinned": False,
-            "held_out": info.details.get("held_out"),
-            "errors": [],
+            "held_out": _held_out(info),
         },
         "ledger": None if database else {"ham": 0, "spam": 0, "corrections": 0, "untried": 0},
         "gate": None,
@@ -78,7 +78,12 @@ def gather(
     return report
 
 
-_FIRST_STEP = "Teach it your mail: spamfilter train --ham PATH --spam PATH, or spamfilter learn."
+def _held_out(info: ModelInfo) -> Report | None:
+    """The errors measured in training, with at least ham, spam, false_positives and missed."""
+    if held := info.details.get("classic_held_out"):
+        ham, spam = held["ham_right"] + held["false_positives"], held["spam_right"] + held["missed"]
+        return {**held, "ham": ham, "spam": spam}
+    return info.details.get("held_out")
 
 
 def _add_store(report: Report, connection: Connection, settings: Settings) -> None:

@@ -31,26 +31,27 @@ def back_up(database: Database, path: Path) -> None:
         write_snapshot(source, schema.metadata, path)
 
 
-def restore(database: Database, path: Path) -> None:
-    """Replace everything in the store with the backup at `path`."""
+def restore(database: Database, path: Path, in_use: bool = False) -> None:
+    """Replace everything in the store with the backup at `path`. `in_use`: by a daemon."""
     with tempfile.TemporaryDirectory(prefix="spamfilterd-") as folder:
         copy = Path(shutil.copyfile(path, Path(folder, "backup")))  # it may need migrating
         if not _is_store(copy):
             raise SpamfilterError(f"{path} is not a backup made by `spamfilter ledger backup`")
         with Database(SQLite(copy), backups=None) as backup, backup.read() as source:
-            _set_aside_if_damaged(database)
-            with database.write() as target:
+            _set_aside_if_damaged(database, in_use)
+            with database.write(even_if_moved=True) as target:
                 _replace(source, target)
     database.scrub()
 
 
 def move(source: Database, target: Database) -> None:
-    """Copy a store into an unused one. No label can be added to the source meanwhile."""
+    """Copy a store into an unused one. From then on the source takes no label."""
     with source.write() as origin, target.write() as destination:
         state = read_state(destination)
         if state.last_label or state.last_model:
             raise SpamfilterError(f"{target.name} is in use already: nothing was moved")
         _replace(origin, destination)
+        update_state(origin, moved_to=target.name)
 
 
 def _replace(source: Connection, target: Connection) -> None:
@@ -61,8 +62,8 @@ def _replace(source: Connection, target: Connection) -> None:
     for table in contents:
         target.execute(table.delete())
     copy_tables(source, target, contents)
-    counters = {"revision": old.revision, "epoch": old.epoch + 1}
-    update_state(target, **{**read_state(source)._asdict(), **counters})
+    own = {"revision": old.revision, "epoch": old.epoch + 1, "moved_to": None}
+    update_state(target, **{**read_state(source)._asdict(), **own})
 
 
 def _is_store(path: Path) -> bool:
@@ -75,9 +76,11 @@ def _is_store(path: Path) -> bool:
         backend.close()
 
 
-def _set_aside_if_damaged(database: Database) -> None:
+def _set_aside_if_damaged(database: Database, in_use: bool) -> None:
     if not isinstance(backend := database.backend, SQLite) or not backend.damaged():
         return
+    if in_use:  # the daemon would go on writing to the old file
+        raise SpamfilterError(f"{backend.name} is damaged: stop spamfilterd, then restore again")
     database.disconnect()
     aside = backend.path.with_name(f"damaged-{time.strftime('%Y%m%d-%H%M%S')}.sqlite")
     with as_owner(backend.path.parent):

@@ -87,6 +87,7 @@ def test_train_backup_and_restore_beside_the_daemon(daemon, tmp_path):
     ham, spam = (as_mbox(tmp_path / kind, several(kind, 20)) for kind in ("ham", "spam"))
     assert "is live" in succeed(daemon, "train", "--ham", ham, "--spam", spam)
     trained = status(daemon)["model"]["id"]
+    assert "on mail held out in training" in succeed(daemon, "status")
     succeed(daemon, "ledger", "backup", tmp_path / "backup")
     succeed(daemon, "learn", "forget", input=invented("ham", 0))
     wait_for(lambda: status(daemon)["model"]["id"] != trained, "the rebuild")
@@ -99,9 +100,9 @@ def test_a_killed_learner_comes_back_with_its_labels(daemon):
     teach(daemon.state_dir, "spam", UNSEEN[:1])
     killed = learner_pid(daemon)
     os.kill(killed, signal.SIGKILL)
-    await_score(daemon, UNSEEN[0], lambda score: score >= 5)
-    wait_for(lambda: learner_pid(daemon) not in (killed, None) and daemon.metric("learner_up"))
+    wait_for(lambda: learner_pid(daemon) != killed)
     assert not teach(daemon.state_dir, "spam", UNSEEN[:1]).outcomes[0].changed
+    await_score(daemon, UNSEEN[0], lambda score: score >= 5)
 
 
 def test_without_the_daemon_learn_needs_a_store_and_then_uses_it(daemon, tmp_path):

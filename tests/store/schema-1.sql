@@ -29,9 +29,9 @@ CREATE TABLE labels (
 	size INTEGER NOT NULL,
 	PRIMARY KEY (id)
 );
-INSERT INTO "labels" VALUES(1,'95f29e262e2fc47ad17a0ed6955765eb',0,'',1,1.7988809369480643273e+09,1.7988809369480643273e+09,39);
-INSERT INTO "labels" VALUES(2,'3d1eca3349d669eba97fe77eac6d437f',1,'',1,1.7988809369480643273e+09,1.7988809369480643273e+09,38);
-INSERT INTO "labels" VALUES(3,'822fc002eaa48bdd63fde8c2f476af44',1,'alice',0,1.79888093714177536961e+09,1.79888093714177536961e+09,43);
+INSERT INTO "labels" VALUES(1,'95f29e262e2fc47ad17a0ed6955765eb',0,'',1,1.79888198148038291933e+09,1.79888198148038291933e+09,39);
+INSERT INTO "labels" VALUES(2,'3d1eca3349d669eba97fe77eac6d437f',1,'',1,1.79888198148038291933e+09,1.79888198148038291933e+09,38);
+INSERT INTO "labels" VALUES(3,'822fc002eaa48bdd63fde8c2f476af44',1,'alice',0,1.79888198186374092101e+09,1.79888198186374092101e+09,43);
 CREATE TABLE messages (
 	fingerprint TEXT NOT NULL,
 	content BLOB NOT NULL,
@@ -50,8 +50,8 @@ CREATE TABLE models (
 	previous INTEGER,
 	PRIMARY KEY (number)
 );
-INSERT INTO "models" VALUES(0,1.79888093694129490851e+09,'starter','{}',0,NULL,NULL);
-INSERT INTO "models" VALUES(1,1.79888093710450172428e+09,'train','{"algorithm":"nbsvm","false_positives":0.001,"body_only":false}',2,'{"passed":true,"reason":"there was no new mail to try it on","ham":0,"spam":0,"active":{"false_positives":0,"missed":0},"candidate":{"false_positives":0,"missed":0}}',0);
+INSERT INTO "models" VALUES(0,1.79888198147153639794e+09,'starter','{}',0,NULL,NULL);
+INSERT INTO "models" VALUES(1,1.79888198179619407651e+09,'train','{"algorithm":"nbsvm","false_positives":0.001,"body_only":false}',2,'{"passed":true,"reason":"there was no new mail to try it on","ham":0,"spam":0,"active":{"false_positives":0,"missed":0},"candidate":{"false_positives":0,"missed":0}}',0);
 CREATE TABLE state (
 	version INTEGER NOT NULL,
 	revision BIGINT NOT NULL,
@@ -62,9 +62,10 @@ CREATE TABLE state (
 	pinned BOOLEAN NOT NULL,
 	tried_through BIGINT NOT NULL,
 	passed INTEGER NOT NULL,
-	refused INTEGER NOT NULL
+	refused INTEGER NOT NULL,
+	moved_to TEXT
 );
-INSERT INTO "state" VALUES(1,3,0,3,1,1,0,2,1,0);
-CREATE INDEX labels_by_origin ON labels (bulk, id);
+INSERT INTO "state" VALUES(1,3,0,3,1,1,0,2,1,0,NULL);
 CREATE INDEX labels_by_message ON labels (fingerprint, id);
+CREATE INDEX labels_by_origin ON labels (bulk, id);
 COMMIT;

@@ -22,7 +22,7 @@ def fill(site):
 
 def everything(site):
     site.publisher.sync()
-    return site.read(ledger.events), site.read(models.recipes), site.state[3:], site.scored()
+    return site.read(ledger.events), site.read(models.recipes), site.state[3:-1], site.scored()
 
 
 def test_a_restored_backup_is_the_store_as_it_was(site, tmp_path):
@@ -68,6 +68,8 @@ def test_a_damaged_store_is_reported_and_can_be_restored(new_site, tmp_path):
     sqlite_path(site.settings.state_dir).write_bytes(b"rubbish" * 1000)
     with pytest.raises(StoreError, match="not a database"):
         site.teach("spam", UNSEEN[:1])
+    with pytest.raises(SpamfilterError, match="stop spamfilterd"):
+        transfer.restore(site.database, tmp_path / "backup", in_use=True)
     transfer.restore(site.database, tmp_path / "backup")
     assert everything(site) == before
 
@@ -76,8 +78,10 @@ def test_a_store_moves_to_postgresql_whole_and_only_into_an_empty_one(new_site):
     local, shared = fill(new_site()), new_site("postgresql")
     transfer.move(local.database, shared.database)
     assert everything(shared) == everything(local)
+    with pytest.raises(StoreError, match="has moved"):
+        local.teach("spam", UNSEEN[:1])
     with pytest.raises(SpamfilterError, match="in use already"):
-        transfer.move(local.database, shared.database)
+        transfer.move(new_site().database, shared.database)
 
 
 def test_an_upgrade_backs_up_first_and_a_failed_one_changes_nothing(site, monkeypatch):

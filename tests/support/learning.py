@@ -65,7 +65,7 @@ UNSEEN = several("ham", 20, 9000) + several("spam", 20, 9000)
 
 
 def status(daemon):
-    return control.request(daemon.state_dir / control.LEARNER_SOCKET, {"do": "status"})
+    return control.ask_learner(daemon.state_dir, {"do": "status"})
 
 
 def learner_pid(daemon):
