@@ -18,7 +18,7 @@ from spamfilterd.model.linear import Model
 from spamfilterd.settings.load import Settings
 from spamfilterd.training.extraction import extract_examples, survey
 from spamfilterd.training.sources import Labelled, Sources
-from spamfilterd.training.summary import describe_classic, describe_model
+from spamfilterd.training.summary import describe_classic, describe_held_out, describe_model
 
 HASHED = ("nbsvm", "svm", "nb")
 CLASSIC = ("classic-nb", "classic-svm")
@@ -149,6 +149,4 @@ def _describe(model: Model) -> Iterator[str]:
     if model.info.algorithm in CLASSIC:
         yield from describe_classic(model.info)
     else:
-        from spamfilterd.training.validation import describe_held_out
-
         yield from describe_held_out(model.info)

@@ -1,42 +1,93 @@
-"""A message as a sorted set of feature ids, each group in its own range of slots."""
+"""A message as a sorted set of feature ids, each group in a range of slots of its own.
 
+Any change that moves an id needs a new FEATURE_VERSION, and a rebuilt starter model.
+"""
+
+from bisect import bisect_right
+from collections.abc import Iterable
+from itertools import accumulate, pairwise
 from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
 
-from spamfilterd.features import fields
+from spamfilterd.features import characters, fields
 from spamfilterd.mail.message import Message
 
 Ids = NDArray[np.uint32]
 
 FEATURE_VERSION = 1
-KINDS = ("word", "phrase", "spelling", "header", "link", "markup")
-_BITS = (18, 18, 18, 16, 15, 13)
-GROUP_STARTS = np.cumsum([0, *(1 << bits for bits in _BITS)]).astype(np.uint32)
+# Each group's kind of evidence, and the bits of its hashes. Together they fit in a 4 MB model.
+_GROUPS = {
+    "word": 19,  # tokens and pairs of tokens; corrections find similar mail by the first group
+    "spelling": 18,  # letter sequences from the opening of the text
+    "subject": 15,
+    "address": 15,  # letter sequences from fields.SPELLED_FIELDS
+    "header": 14,
+    "link": 15,
+    "structure": 13,
+}
+KINDS = tuple(_GROUPS)
+GROUP_STARTS = np.cumsum([0, *(1 << bits for bits in _GROUPS.values())]).astype(np.uint32)
 SLOTS = int(GROUP_STARTS[-1])
-_SPACES = bytes(c if c > 127 or chr(c).isalnum() else 32 for c in range(256))
+SPELLED_CHARS = 1500
+_SUBJECT_CHARS = 300
+
+_SHIFTS = np.array([32 - bits for bits in _GROUPS.values()], np.uint32)
+_STARTS = GROUP_STARTS[:-1]
+_MIXER, _PAIR_MIXER = np.uint32(0x9E3779B1), np.uint32(0x85EBCA6B)
 
 
-def _hash(tokens: list[bytes]) -> Ids:
-    return np.fromiter(map(crc32, tokens), np.uint32, len(tokens))
+class _Reading:
+    """One message's features in order, repeats included."""
 
+    __slots__ = ("addresses", "ids", "sizes", "starts", "tokens", "units")
 
-def _groups(message: Message, body_only: bool) -> tuple[list[Ids], list[list[bytes]]]:
-    text = f"{message.subject} {message.text}    ".lower().encode()
-    words = text.translate(_SPACES).split()
-    hashes = _hash(words)
-    grams = np.ndarray((min(len(text), 2000) - 3,), np.uint32, text, 0, (1,))
-    headers = [] if body_only else fields.header_tokens(message)
-    others = [
-        [token.encode() for token in tokens]
-        for tokens in (headers, fields.link_tokens(message), fields.markup_tokens(message))
-    ]
-    raw = [hashes, hashes[:-1] * np.uint32(31) + hashes[1:], grams, *map(_hash, others)]
-    return [
-        (values * np.uint32(0x9E3779B1) >> np.uint32(32 - bits)) + start
-        for values, bits, start in zip(raw, _BITS, GROUP_STARTS, strict=False)
-    ], [words, *others]
+    def __init__(self, message: Message, body_only: bool) -> None:
+        subject = message.subject[:_SUBJECT_CHARS]
+        prose = f" {subject} {message.prose}  "
+        self.units = units = characters.code_units(prose + message.salad)
+        words, self.starts = characters.hash_tokens(units)
+        spelled = SPELLED_CHARS
+        if message.salad:  # a word in a salad says nothing of what it would say in prose
+            prose_length = len(characters.code_units(prose))
+            words[self.starts.searchsorted(prose_length - 1) :] ^= _MIXER
+            spelled = min(spelled, prose_length)
+        pairs = words[:-1] * _PAIR_MIXER
+        pairs += words[1:]
+        in_subject = words[: self.starts.searchsorted(len(subject.encode("utf-16-le")) // 2)]
+        grams = characters.hash_grams(units[:spelled])
+        self.addresses = [] if body_only else fields.spelled_fields(message)
+        address_grams = words[:0]
+        if any(self.addresses):
+            address_grams = characters.hash_grams(characters.code_units("|".join(self.addresses)))
+        form = [] if body_only else list(filter(None, fields.form_tokens(message)))
+        links, structure = fields.link_tokens(message), fields.structure_tokens(message)
+        self.tokens = [*form, *map(str.encode, links), *map(str.encode, structure)]
+        named = np.fromiter(map(crc32, self.tokens), np.uint32, len(self.tokens))
+        self.sizes = sizes = np.array(
+            [len(words) + len(pairs)]
+            + [*map(len, (grams, in_subject, address_grams, form, links, structure))]
+        )
+        self.ids = ids = np.concatenate((words, pairs, grams, in_subject, address_grams, named))
+        ids *= _MIXER
+        ids >>= _SHIFTS.repeat(sizes)
+        ids += _STARTS.repeat(sizes)
+
+    def names(self) -> Iterable[str]:
+        """In the order of `ids`. A letter sequence is named after the word or field it is in."""
+        edges = [*(self.starts + 1).tolist(), len(self.units)]
+        words = [characters.as_text(self.units[a:b]).strip().lower() for a, b in pairwise(edges)]
+        yield from words
+        yield from map(" ".join, pairwise(words))
+        for middle in range(1, self.sizes[1] + 1):
+            yield words[max(0, bisect_right(edges, middle, hi=len(words)) - 1)] if words else ""
+        yield from words[: self.sizes[2]]
+        ends = list(accumulate(len(characters.code_units(value)) + 1 for value in self.addresses))
+        for middle in range(1, self.sizes[3] + 1):
+            field = bisect_right(ends, middle)
+            yield f"{fields.SPELLED_FIELDS[field].decode()}: {self.addresses[field]}"
+        yield from (token.decode(errors="replace") for token in self.tokens)
 
 
 class HashedFeatures:
@@ -48,14 +99,13 @@ class HashedFeatures:
         self.body_only = body_only
 
     def ids(self, message: Message) -> Ids:
-        return np.unique(np.concatenate(_groups(message, self.body_only)[0]))
+        ids = _Reading(message, self.body_only).ids
+        ids.sort()
+        is_first = np.empty(len(ids), bool)  # np.unique takes several times as long
+        is_first[0] = True
+        np.not_equal(ids[1:], ids[:-1], is_first[1:])
+        return ids.compress(is_first)
 
     def names(self, message: Message) -> dict[int, str]:
-        ids, (words, *others) = _groups(message, self.body_only)
-        pairs = [a + b" " + b for a, b in zip(words, words[1:], strict=False)]
-        named = [words, pairs, [b"letters"] * len(ids[2]), *others]
-        return {
-            int(slot): name.decode(errors="replace")
-            for group, names in zip(ids, named, strict=True)
-            for slot, name in zip(group, names, strict=True)
-        }
+        reading = _Reading(message, self.body_only)
+        return dict(zip(reading.ids.tolist(), reading.names(), strict=True))

@@ -60,7 +60,6 @@ class HtmlReader:
     def __init__(self) -> None:
         self.hosts: list[str] = []
         self.image_hosts: list[str] = []
-        self.tags: set[str] = set()
         self.has_misleading_link = False
         self.hidden_chars = 0
         self.limits: list[str] = []
@@ -171,7 +170,6 @@ class HtmlReader:
                     close(at[-1])
                 elif tag[0] == "h" and tag[1:].isdigit() and stack[-1][0][1:].isdigit():
                     close(len(stack) - 1)  # any heading's end tag ends the open heading
-        self.tags.update(filter(None, islice(dict.fromkeys(tags), 100)))
         opening = _readable_length(preheader)
         self.hidden_chars += _readable_length(hidden) + (opening > _PREHEADER_CHARS) * opening
         return "".join(shown)

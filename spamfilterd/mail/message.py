@@ -13,6 +13,7 @@ from spamfilterd.mail.html import HtmlReader
 from spamfilterd.mail.limits import MAX_FIELD_BYTES, MAX_LINKS
 from spamfilterd.mail.links import written_hosts
 from spamfilterd.mail.mime import MimeTree, Part
+from spamfilterd.mail.salad import split_salad
 from spamfilterd.mail.sampling import sample
 from spamfilterd.mail.unicode import normalise
 
@@ -22,6 +23,7 @@ SUBJECT_TAG = re.compile(
     rf"(?:\*{{2,9}} ?{_TAG_WORDS} ?\*{{2,9}}|[\[{{(] ?{_TAG_WORDS} ?[\]}})]):? *", re.IGNORECASE
 )
 _META_CHARSET = re.compile(rb"(?i)<meta[^>]{0,200}?charset\s*=\s*[\"']?([\w-]+)")
+_MBOX_QUOTE = re.compile(r">>{0,8}From ")  # a mailbox may have added one that cannot be told apart
 _MUCH_HIDDEN_CHARS = 400
 
 
@@ -34,12 +36,13 @@ class Message:
     charset: str = ""
     subject: str = ""
     text: str = ""  # normalised, and sampled if long
+    prose: str = ""  # the text without its word salad
+    salad: str = ""
     gtube: bool = False
     link_hosts: list[str] = field(default_factory=list)
     image_hosts: list[str] = field(default_factory=list)
     attachments: list[tuple[str, str]] = field(default_factory=list)  # media type, file name
     media_types: set[str] = field(default_factory=set)
-    html_tags: set[str] = field(default_factory=set)
     tricks: list[str] = field(default_factory=list)
 
     def header(self, name: bytes) -> bytes:
@@ -73,7 +76,8 @@ def read_message(raw: Buffer) -> Message:
     text = "\n".join([_part_text(part, html) for part in tree.shown])
     subject, subject_disguised = normalise(message.header_text(b"subject"))
     message.subject = SUBJECT_TAG.sub("", subject)
-    message.text, text_disguised = normalise(sample(text))
+    message.text, text_disguised = normalise(sample(_MBOX_QUOTE.sub("From ", text)))
+    message.prose, message.salad = split_salad(message.text)
     message.gtube = GTUBE in text or GTUBE in subject
     message.link_hosts = _distinct(html.hosts + written_hosts(message.text))
     message.attachments = [
@@ -82,7 +86,9 @@ def read_message(raw: Buffer) -> Message:
     ]
     if subject_disguised or text_disguised:
         message.tricks.append("disguised-letters")
-    if html.tags or html.limits:
+    if message.salad:
+        message.tricks.append("word-salad")
+    if "text/html" in tree.media_types:
         _add_html_findings(message, html)
         for limit in html.limits:
             tree.passed(limit)
@@ -105,7 +111,6 @@ def _part_text(part: Part, html: HtmlReader) -> str:
 
 def _add_html_findings(message: Message, html: HtmlReader) -> None:
     message.image_hosts = _distinct(html.image_hosts)
-    message.html_tags = html.tags
     if html.has_misleading_link:
         message.tricks.append("misleading-link")
     if html.hidden_chars:

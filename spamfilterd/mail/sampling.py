@@ -8,18 +8,18 @@ import re
 from spamfilterd.mail.unicode import BLANK_LETTERS, INVISIBLE
 
 WHOLE_TEXT_CHARS = 6000  # anything up to here is read whole
-OPENING_WORDS = 800
+OPENING_WORDS = 750
 WINDOWS = 8
-WINDOW_WORDS = 50
+WINDOW_WORDS = 48
 
 _BLANK = rf"\s{INVISIBLE}{BLANK_LETTERS}"
 # Scripts without spaces have no words to count, so a long run counts as several.
-_WORD = rf"(?:[{_BLANK}]*+[^{_BLANK}]{{1,12}}+)"
+_WORD = rf"(?:[{_BLANK}]*+[^{_BLANK}]{{1,8}}+)"
 _OPENING = re.compile(f"{_WORD}{{1,{OPENING_WORDS}}}+")
 _WINDOW = re.compile(f"{_WORD}{{1,{WINDOW_WORDS}}}+")
 _BLANK_RUN = re.compile(f"[{_BLANK}]{{64,}}+")
 _SPACE = re.compile(r"\s")
-_TAIL_CHARS = WINDOW_WORDS * 6
+_TAIL_CHARS = WINDOW_WORDS * 8
 
 
 def sample(text: str) -> str:

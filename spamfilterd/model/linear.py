@@ -79,7 +79,7 @@ class Model:
     ) -> None:
         self.info, self.features, self.table, self.scaling = info, features, table, scaling
         self.slots = len(table)
-        self._tests = [f"{kind.upper()}S" for kind in features.kinds]
+        self._tests = [kind.upper() for kind in features.kinds]
 
     @cached_property
     def id(self) -> str:
@@ -135,19 +135,21 @@ class Model:
         scaling, edges = self.scaling, ids.searchsorted(self.features.group_starts).tolist()
         filled = [group for group in range(len(edges) - 1) if edges[group] < edges[group + 1]]
         groups = [(0.0, 0.0)] * (len(edges) - 1)
-        if filled:
-            sums = np.add.reduceat(rows, [edges[group] for group in filled]).tolist()
-            for group, (weight, mass) in zip(filled, sums, strict=True):
-                factor = scaling.weight_unit
-                if scaling.base_masses:
-                    factor /= sqrt(mass * scaling.mass_unit + scaling.base_masses[group])
-                groups[group] = (weight, factor)
+        # As complex numbers, both columns are summed in one pass.
+        pairs = rows.astype(np.float64).view(np.complex128).ravel()
+        sums = np.add.reduceat(pairs, [edges[group] for group in filled]).tolist() if filled else []
+        for group, total in zip(filled, sums, strict=True):
+            factor = scaling.weight_unit
+            if scaling.base_masses:
+                factor /= sqrt(total.imag * scaling.mass_unit + scaling.base_masses[group])
+            groups[group] = (total.real, factor)
         return groups
 
     def _spread(self, ids: Ids, rows: NDArray[Any]) -> NDArray[np.float64]:
         """Per id, what turns its weight into points."""
-        factors = [factor for _, factor in self._groups(ids, rows)]
-        return np.repeat(factors, np.diff(ids.searchsorted(self.features.group_starts)))
+        factors = np.array([factor for _, factor in self._groups(ids, rows)])
+        edges = ids.searchsorted(self.features.group_starts)
+        return factors.repeat(edges[1:] - edges[:-1])
 
 
 def _rules(message: Message, points: float) -> list[Evidence]:

@@ -1,49 +1,44 @@
-"""From examples to a validated, calibrated model. Raises SpamfilterError for a missing class."""
+"""From examples to a validated, calibrated model. Equal examples give equal weights.
+
+Raises SpamfilterError for a missing class.
+"""
 
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-from scipy import sparse
-from sklearn.svm import LinearSVC
-
 from spamfilterd.errors import SpamfilterError
-from spamfilterd.features.hashed import GROUP_STARTS, KINDS, SLOTS, HashedFeatures
-from spamfilterd.model.linear import Model, ModelInfo, Scaling
+from spamfilterd.model.linear import Model, ModelInfo
+from spamfilterd.training.adaptation import fit_with_prior
+from spamfilterd.training.calibration import USUAL_BUDGET, choose_thresholds, in_points
 from spamfilterd.training.examples import Example
-
-ALGORITHMS = ("nbsvm", "svm", "nb")
+from spamfilterd.training.linear import fit_margin, labels, statistics
+from spamfilterd.training.validation import hold_out, summarise
 
 
 @dataclass(frozen=True)
 class Options:
     algorithm: str = "nbsvm"
-    false_positives: float = 0.001
+    false_positives: float = USUAL_BUDGET
     body_only: bool = False
 
 
 def train(examples: Sequence[Example], options: Options, prior: Model | None = None) -> Model:
-    spam = np.array([example.spam for example in examples], bool)
-    if spam.all() or not spam.any():
+    """With a prior, one class is no error: it cannot improve on the prior, which comes back."""
+    spam = int(labels(examples).sum())
+    ham = len(examples) - spam
+    if not ham or not spam:
         if prior:
             return prior
-        raise SpamfilterError("training needs both ham and spam")
-    ids = np.concatenate([example.ids for example in examples])
-    lengths = [len(example.ids) for example in examples]
-    rows = np.repeat(np.arange(len(examples)), lengths)
-    counts = [np.bincount(ids[spam[rows] == c], minlength=SLOTS) for c in (False, True)]
-    ham_rate, spam_rate = ((c + 0.5) / (c + 0.5).sum() for c in counts)
-    mass = np.abs(np.log(spam_rate / ham_rate)) * (counts[0] + counts[1] > 0)
-    cells = rows * len(KINDS) + GROUP_STARTS.searchsorted(ids, "right") - 1
-    values = np.sqrt(mass[ids] / (np.bincount(cells, mass[ids]) + 10)[cells])
-    matrix = sparse.csr_matrix((values, ids, np.cumsum([0, *lengths])), (len(examples), SLOTS))
-    svm = LinearSVC(random_state=0).fit(matrix, spam)
-    weight = svm.coef_[0] * np.sqrt(mass) * 10
-    units = float(np.abs(weight).max() / 32000), float(mass.max() / 32000)
-    table = np.rint(np.column_stack([weight, mass]) / units).astype("<i2")
-    scaling = Scaling(float(svm.intercept_[0] * 10 + 3), *units, [10.0] * len(KINDS))
-    info = ModelInfo(
-        options.algorithm, time.time(), int((~spam).sum()), int(spam.sum()), options.body_only
-    )
-    return Model(info, HashedFeatures(options.body_only), table, scaling)
+        raise SpamfilterError(f"there is no {'spam' if ham else 'ham'} to train on")
+
+    def fit(some: Sequence[Example]) -> Model:
+        if prior:
+            return fit_with_prior(some, options.algorithm, prior)
+        return fit_margin(some, options.algorithm, statistics(some, options.algorithm))
+
+    held = hold_out(examples, fit, options.false_positives)
+    thresholds = choose_thresholds(held.ham, held.spam, options.false_positives)
+    details = {"held_out": summarise(held, thresholds, options.false_positives)}
+    info = ModelInfo(options.algorithm, time.time(), ham, spam, options.body_only, details)
+    return in_points(fit(examples), thresholds, info)

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 
-from spamfilterd.model.linear import Model, ModelInfo
+from spamfilterd.model.linear import REJECT_POINTS, SPAM_POINTS, Model, ModelInfo
 from spamfilterd.training.evaluation import FALSE_POSITIVE_RATES, Evaluation, Flip
 from spamfilterd.training.metrics import FALSE_POSITIVE_COST, Confusion, missed_at
 
@@ -55,3 +55,37 @@ def describe_classic(info: ModelInfo) -> Iterator[str]:
     yield f"  accuracy {percent(counts.accuracy)}, ranking error {held['ranking_error']:.3f}"
     yield f"  false positives: {counts.false_positives:,} of {sum(counts[:2]):,} ham"
     yield f"  missed: {counts.missed:,} of {sum(counts[2:]):,} spam"
+
+
+def describe_held_out(info: ModelInfo) -> list[str]:
+    held = info.details.get("held_out")
+    if not held:
+        return [
+            "Too little mail for any to be held out, so the threshold is the usual one and the "
+            "error rates are unknown."
+        ]
+    ham, spam, budget = held["ham"], held["spam"], held["budget"]
+    how = "later than what was fitted" if held["by_time"] else "by folds, as the mail has no dates"
+    lines = [
+        f"Held out {ham:,} ham and {spam:,} spam, {how}:",
+        f"  at {SPAM_POINTS}: {held['false_positives']:,} ham flagged "
+        f"({held['false_positives'] / ham:.2%}), "
+        f"{held['missed']:,} spam missed ({held['missed'] / spam:.1%})",
+        f"  at {REJECT_POINTS}: {held['ham_rejected']:,} ham and {held['spam_rejected']:,} spam "
+        "would be rejected",
+        f"  ranking error {held['ranking_error']:.3f}",
+    ]
+    bound = f"this mail supports at most {held['false_positive_bound']:.2%} (95% confidence)."
+    if ham < held["ham_to_show_budget"]:
+        lines.append(
+            f"The false-positive rate of {100 * budget:g}% is an estimate: showing it takes about "
+            f"{held['ham_to_show_budget']:,} held-out ham, and {bound}"
+        )
+    else:
+        lines.append(f"The false-positive budget is {100 * budget:g}%; {bound}")
+    if held["suspect_labels"]:
+        lines.append(
+            f"About {held['suspect_labels']} of that ham looks like spam in the wrong folder, and "
+            "did not count towards the threshold. `spamfilter evaluate` lists the worst."
+        )
+    return lines

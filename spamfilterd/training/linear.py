@@ -1,0 +1,144 @@
+"""The three algorithms on hashed features. Each gives a model whose score is a raw margin:
+about -1 for typical ham, and +1 for typical spam.
+
+Time is linear in the examples. The SVM sees at most MAX_WORKING_IDS feature ids at once.
+docs/model.md says how the constants were chosen.
+"""
+
+import warnings
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.svm import LinearSVC
+
+from spamfilterd.features.hashed import GROUP_STARTS, KINDS, SLOTS, HashedFeatures
+from spamfilterd.model.linear import Model, ModelInfo, Scaling
+from spamfilterd.training.examples import Example
+from spamfilterd.training.metrics import Scores
+
+Floats = NDArray[np.float64]
+
+SMOOTHING = 0.1  # messages, added to each count
+RATIO_POWER, RARITY_POWER = 1.2, 1.5
+HAM_MASS = 0.8  # ham-leaning features count for less, as a sender can add them at will
+BASE_MASS = 10.0  # in average features
+GROUP_WEIGHTS = {"subject": 0.9, "address": 0.9, "header": 1.2, "link": 0.5, "structure": 0.7}
+SVM_C = 4.0
+NB_SHARE = {"nbsvm": 0.4, "svm": 0.0, "nb": 1.0}
+
+FIRST_ROUND_EXAMPLES = 4000
+MAX_WORKING_IDS = 16_000_000
+_NEAR_MARGIN = 1.1
+_COUNTED_AT_ONCE = 2000
+_GROUP_SIZES = np.diff(GROUP_STARTS).astype(np.intp)
+
+
+class Statistics(NamedTuple):
+    """Per feature: how much it counts, and its Naive Bayes weight."""
+
+    mass: Floats
+    bayes: Floats
+
+
+def statistics(examples: Sequence[Example], algorithm: str) -> Statistics:
+    ham, spam = ([one for one in examples if one.spam == label] for label in (False, True))
+    in_ham, in_spam = _count(ham), _count(spam)
+    seen = np.flatnonzero(in_ham + in_spam)
+    in_ham, in_spam = in_ham[seen], in_spam[seen]
+    # Equal for both classes as a share, so that a rare feature does not lean to the smaller one.
+    extra = 2 * SMOOTHING / len(examples)
+    ratio = np.log((in_spam / len(spam) + extra) / (in_ham / len(ham) + extra))
+    messages = in_ham + in_spam
+    mass = np.log((len(examples) + 1) / (messages + 0.5)) ** RARITY_POWER
+    if algorithm == "nbsvm":
+        mass *= np.abs(ratio) ** RATIO_POWER * np.where(ratio < 0, HAM_MASS, 1) + 1e-3
+    group = GROUP_STARTS.searchsorted(seen, "right") - 1
+    mass *= (np.bincount(group, messages)[group]) / np.bincount(group, messages * mass)[group]
+    found = Statistics(np.zeros(SLOTS), np.zeros(SLOTS))
+    found.mass[seen] = mass
+    found.bayes[seen] = ratio if algorithm == "nb" else np.sign(ratio) * mass
+    return found
+
+
+def fit_margin(examples: Sequence[Example], algorithm: str, found: Statistics) -> Model:
+    """`examples` hold both classes."""
+    by_group = np.repeat([GROUP_WEIGHTS.get(kind, 1.0) for kind in KINDS], _GROUP_SIZES)
+    sample = _sample(examples)
+    weights, bias, share = np.zeros(SLOTS), 0.0, NB_SHARE[algorithm]
+    if share:
+        bayes = found.bayes * by_group
+        scores = margins(margin_model(bayes, found.mass, 0), sample)
+        spam = labels(sample)
+        low, high = scores[~spam].mean(), scores[spam].mean()
+        stretch = 2 * share / max(high - low, 1e-6)
+        weights, bias = bayes * stretch, -stretch * (low + high) / 2
+    if share < 1:
+        svm = _fit_svm(sample, found.mass, by_group)
+        if len(sample) < len(examples):
+            svm = _fit_svm(_hardest(svm, examples, sample), found.mass, by_group)
+        weights += (1 - share) * svm.table[:, 0]
+        bias += (1 - share) * svm.scaling.bias
+    return margin_model(weights, found.mass, bias)
+
+
+def margin_model(weights: Floats, mass: Floats, bias: float) -> Model:
+    table = np.column_stack([weights, mass]).astype(np.float32)
+    scaling = Scaling(float(bias), base_masses=[BASE_MASS] * len(KINDS))
+    return Model(ModelInfo("margin", 0, 0, 0), HashedFeatures(), table, scaling)
+
+
+def margins(model: Model, examples: Sequence[Example]) -> Scores:
+    return np.array([model.score_ids(example.ids) for example in examples])
+
+
+def labels(examples: Sequence[Example]) -> NDArray[np.bool_]:
+    return np.array([example.spam for example in examples], bool)
+
+
+def _count(examples: Sequence[Example]) -> Floats:
+    counts = np.zeros(SLOTS)
+    for start in range(0, len(examples), _COUNTED_AT_ONCE):
+        ids = np.concatenate([one.ids for one in examples[start : start + _COUNTED_AT_ONCE]])
+        counts += np.bincount(ids, minlength=SLOTS)
+    return counts
+
+
+def _sample(examples: Sequence[Example]) -> Sequence[Example]:
+    """All of a small set, or an even sample of each class."""
+    if len(examples) <= 1.5 * FIRST_ROUND_EXAMPLES:
+        return examples
+    classes = ([one for one in examples if one.spam == label] for label in (False, True))
+    return [
+        example
+        for members in classes
+        for example in members[:: -(-2 * len(members) // FIRST_ROUND_EXAMPLES)]
+    ]
+
+
+def _hardest(first: Model, examples: Sequence[Example], sample: Sequence[Example]) -> list[Example]:
+    """Those near the first round's boundary. The others would not move the SVM."""
+    room = margins(first, examples) * np.where(labels(examples), 1, -1)
+    order = np.argsort(room, kind="stable")[: max(100, int((room < _NEAR_MARGIN).sum()))]
+    sizes = np.cumsum([len(examples[place].packed_ids) // 2 for place in order])
+    chosen = [examples[place] for place in order[: sizes.searchsorted(MAX_WORKING_IDS)]]
+    return chosen + [sample[0], sample[-1]]  # one of each class, whatever was chosen
+
+
+def _fit_svm(examples: Sequence[Example], mass: Floats, by_group: Floats) -> Model:
+    blank = margin_model(np.zeros(SLOTS), mass, 0)
+    rows = [example.ids for example in examples]
+    edges = np.cumsum([0, *map(len, rows)], dtype=np.int32)
+    ids = np.concatenate(rows, dtype=np.int32, casting="unsafe")
+    values = np.empty(len(ids))
+    for row, start in zip(rows, edges, strict=False):
+        values[start : start + len(row)] = blank.values(row) * by_group.take(row)
+    del rows
+    svm = LinearSVC(C=SVM_C, dual=True, tol=0.05, max_iter=100, random_state=0)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # only contradictory labels get there
+        svm.fit(sparse.csr_array((values, ids, edges), (len(examples), SLOTS)), labels(examples))
+    return margin_model(svm.coef_[0] * np.sqrt(mass) * by_group, mass, svm.intercept_[0])
