@@ -32,7 +32,7 @@ ENVIRONMENT = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "HOME": "/root", "LANG":
 
 
 def prepare(clean: Path) -> None:
-    """Stock Postfix, which relays nothing, and Dovecot. What else is needed waits in apt's cache."""
+    """Stock Postfix, which relays nothing, and Dovecot. Other packages wait in apt's cache."""
     if (clean / "prepared").exists():
         return
     if not (clean / "etc/debian_version").exists():
@@ -81,6 +81,7 @@ def booted(clean: Path) -> Iterator[Container]:
         nspawn = subprocess.Popen(
             ["systemd-nspawn", "-q", "--register=no", "--keep-unit", "--console=passive",
              "--private-network", f"--hostname={HOST}", "--boot", "-D", root],
+            stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL,
         )  # fmt: skip
         try:
             wait_for(lambda: len(family([nspawn.pid])) > 3, "systemd to boot", 60)

@@ -26,7 +26,7 @@ def encode(raw: bytes) -> bytes:
 
 
 def submit(sock: socket.socket, data: bytes, first: Sequence[bytes] = ()) -> Outcome:
-    """One session on a new connection, which it closes. `first` are commands to send before EHLO."""
+    """One session on a new connection, which it closes. `first` are commands ahead of EHLO."""
     began = time.perf_counter()
     with sock, sock.makefile("rb") as lines:
         for command in (b"", *first, *ENVELOPE, data):

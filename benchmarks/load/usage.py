@@ -31,10 +31,14 @@ def cpu_seconds(roots: Iterable[int]) -> float:
     return total
 
 
-def pss_mib(roots: Iterable[int]) -> float:
-    """Proportional set size: a page that several processes share counts once."""
+def pss_mib(roots: Iterable[int], field: str = "Pss") -> float:
+    """Proportional set size: a page that several processes share counts once.
+
+    The field Pss_Anon leaves out mapped files, whose share moves with what else the machine runs.
+    """
     total = 0
     for pid in family(roots):
         with suppress(OSError, IndexError):
-            total += int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0])
+            figures = Path(f"/proc/{pid}/smaps_rollup").read_text()
+            total += int(figures.split(f"{field}:")[1].split()[0])
     return total / 1024

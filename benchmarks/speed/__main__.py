@@ -9,6 +9,7 @@ import re
 import sys
 import tempfile
 import time
+import traceback
 from pathlib import Path
 
 from benchmarks.rivals.peer import sandbox
@@ -57,16 +58,23 @@ def main() -> None:
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed program has its bytecode
     os.environ["SPAMFILTERD_CONFIG"] = os.devnull  # default settings, whatever this machine has
     tempfile.tempdir = str(args.cache.resolve())  # Sendmail refuses a socket below /tmp
+    failed = []
     with sandbox() as (work, stack):
         work.chmod(0o755)
         rig = Rig(args.corpora.resolve(), args.cache, work, stack, args.rounds, args.scale)
         print(HEADING, flush=True)
         for name in args.rows:
             began = time.monotonic()
-            for row in ROWS[name](rig):
-                print(row, flush=True)
+            try:
+                for row in ROWS[name](rig):
+                    print(row, flush=True)
+            except Exception:  # the other rows are still worth their minutes
+                traceback.print_exc()
+                failed.append(name)
             print(f"{name} took {time.monotonic() - began:.0f} s", file=sys.stderr)
     print(f"\n{machine()}, Python {sys.version.split()[0]}; medians of {args.rounds} rounds.")
+    if failed:
+        sys.exit(f"These rows failed: {' '.join(failed)}")
 
 
 if __name__ == "__main__":

@@ -113,7 +113,7 @@ def start(rig: Rig) -> Rows:
 
     def ours(_: int) -> float:
         path = rig.work / "restarted.sock"
-        command = [
+        command: list[str | Path] = [
             SPAMFILTER.with_name("spamfilterd"),
             *("--state-dir", rig.work / "restarted"),
             *("--socket", f"unix:{path}", "--model", rig.model, "--workers", "2"),

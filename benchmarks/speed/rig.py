@@ -1,4 +1,4 @@
-"""The mail and the trained filters that the rows share. Each is set up when a row first needs it."""
+"""The mail and the trained filters that the rows share. Each is set up on first use."""
 
 import shutil
 import subprocess
@@ -81,7 +81,9 @@ class Rig:
 
     @cached_property
     def ours(self) -> Daemon:
-        return self.stack.enter_context(self.daemon("ours", socket_parent=self.work))
+        daemon = self.daemon("ours", socket_parent=self.work)
+        self.stack.enter_context(daemon)
+        return daemon
 
     @property
     def socket(self) -> Path:
@@ -100,6 +102,7 @@ class Rig:
         shutil.copyfile(dump, work / "dump.rdb")
         sockets: list[Path | str] = [self.rspamd_socket, f"127.0.0.1:{RSPAMD_MILTER_PORT}"]
         rspamd = RspamdBayes(work, self.stack, sockets)
+        rspamd.score(self.plain[0])  # stopped before its workers are up, it takes 20 s to end
         rspamd.start()
         return rspamd
 

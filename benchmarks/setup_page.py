@@ -1,0 +1,172 @@
+"""Follow docs/setup.md word for word with a .deb, in a throw-away root under a real systemd.
+
+Every `sh` block of the page runs as it stands, against Debian's stock, chrooted Postfix. Then the
+service is put through its life: reload, watchdog, training, upgrade, removal and purge. Each check
+prints a line; the first that fails ends the run. Needs root, debootstrap and systemd-container.
+"""
+
+import argparse
+import re
+import shutil
+import time
+from pathlib import Path
+
+from benchmarks.load.container import Container, booted, prepare
+from tests.support.daemon import HAM, SPAM
+
+PAGE = Path(__file__).parents[1] / "docs/setup.md"
+SETTINGS = "/etc/spamfilterd/spamfilterd.toml"
+SOCKET = "/var/spool/postfix/spamfilterd/milter.sock"
+STORE = "/var/lib/spamfilterd/store"
+MAIN_PID = "systemctl show -P MainPID spamfilterd"
+# The server as its admin had it before: Dovecot delivers, and postmaster's mail goes to a user.
+SERVER = """
+adduser --quiet --disabled-password --gecos '' admin
+echo 'root: admin' >>/etc/aliases; newaliases
+postconf mailbox_command=/usr/lib/dovecot/dovecot-lda inet_protocols=ipv4
+echo 'mail_location = maildir:~/Maildir' >/etc/dovecot/local.conf
+systemctl restart postfix dovecot
+"""
+SEND = """python3 -c 'import smtplib, sys
+smtplib.SMTP("localhost").sendmail("postmaster", "postmaster", sys.stdin.read())' <{}"""
+INVENTED_MAIL = """
+mkdir ham spam
+for n in $(seq 300); do
+    printf 'Subject: agenda %s\\n\\nMeeting %s, item %s\\n' $n $((n * 7)) $((n % 9)) >ham/$n
+    printf 'Subject: prize %s\\n\\nClaim $%s, winner %s\\n' $n $((n * 11)) $((n % 9)) >spam/$n
+done
+"""
+
+
+def check(server: Container, claim: str, script: str) -> None:
+    server.run(script)
+    print(f"ok: {claim}", flush=True)
+
+
+def delivered(server: Container, name: str, folder: str = "") -> str:
+    """Send /root/NAME over SMTP, and return the copy that arrives in `folder`."""
+    new = f"/home/admin/Maildir/{folder}/new"
+    server.run(f"rm -f {new}/*\n{SEND.format(name)}")
+    server.eventually(f'test -n "$(ls {new})"')
+    return server.run(f"cat {new}/*")
+
+
+def check_filtering(server: Container, when: str) -> None:
+    assert "X-Spam-Status: No" in delivered(server, "ham.eml")
+    assert "X-Spam-Flag: YES" in delivered(server, "spam.eml", ".Junk")
+    print(f"ok: ham reaches the inbox and spam Junk, {when}", flush=True)
+
+
+def follow_the_page(server: Container) -> None:
+    install, *rest = re.findall(r"(?ms)^```sh\n(.*?)^```", PAGE.read_text())
+    configuration = "cat /etc/postfix/*.cf | cksum"
+    before, began = server.run(configuration), time.monotonic()
+    server.run(install)
+    assert server.run(configuration) == before
+    print("ok: installing leaves Postfix's configuration alone")
+    for block in rest:
+        server.run(block)
+    print(f"ok: the page's {1 + len(rest)} blocks ran in {time.monotonic() - began:.0f} s")
+    server.eventually("grep -rq '^X-Spam-Flag: YES' /home/admin/Maildir")
+    check_filtering(server, "after the page")
+    check(server, "Postfix is chrooted", "test $(postconf -Fh smtp/inet/chroot) = y")
+    server.eventually(
+        "promtool query instant http://127.0.0.1:9090 spamfilterd_healthy | grep '> 1'"
+    )
+    print("ok: Prometheus scrapes the daemon")
+
+
+def check_the_package(server: Container) -> None:
+    connect = f"import socket; socket.socket(socket.AF_UNIX).connect('{SOCKET}')"
+    check(
+        server,
+        "Postfix's user reaches the socket; others reach neither it nor the store",
+        f'runuser -u postfix -- python3 -c "{connect}"\n'
+        f'runuser -u admin -- python3 -c "{connect}" 2>&1 | grep PermissionError\n'
+        f"runuser -u admin -- ls {STORE} 2>&1 | grep 'Permission denied'",
+    )
+    check(server, "man pages", "man spamfilter | grep -- --ham; man spamfilterd | grep -- --socket")
+    check(
+        server,
+        "completion",
+        "bash -c '. /usr/share/bash-completion/completions/spamfilter; COMP_WORDS=(spamfilter doc)\n"
+        "COMP_CWORD=1; _spamfilter_completion spamfilter; echo $COMPREPLY' | grep doctor",
+    )
+    print(server.run("systemd-analyze security --threshold=20 spamfilterd | tail -n 1"), end="")
+
+
+def check_the_service(server: Container) -> None:
+    pid = server.run(MAIN_PID)
+    check(
+        server,
+        "a reload fails on bad settings, and succeeds on good ones",
+        f"sed -i '1i tag_scor = 4' {SETTINGS}\n"
+        "if systemctl reload spamfilterd; then exit 1; fi\n"
+        f"sed -i '1c spamd = \"inet:127.0.0.1:783\"' {SETTINGS}\n"
+        "systemctl reload spamfilterd",
+    )
+    assert server.run(MAIN_PID) == pid
+    server.run(f"kill -STOP {pid}")
+    server.eventually(f'test "$({MAIN_PID})" != {pid.strip()}', 300)
+    server.eventually("systemctl -q is-active spamfilterd")
+    check(server, "the watchdog restarts a frozen daemon", "journalctl -u spamfilterd -g Watchdog")
+    check(
+        server,
+        "spamd answers on port 783",
+        "python3 -c \"import socket; s = socket.create_connection(('127.0.0.1', 783))\n"
+        "s.send(b'PING SPAMC/1.5\\r\\n\\r\\n'); assert b'PONG' in s.recv(99)\"",
+    )
+    server.run(f"{INVENTED_MAIL}\nspamfilter learn ham ham; spamfilter learn spam spam")
+    server.eventually("spamfilter model list --json | grep -v starter | grep '\"passed\"'", 400)
+    print("ok: the daemon refits a model by itself, inside its sandbox")
+    check(
+        server,
+        "root trains into the store, and with a classic method",
+        "spamfilter train --ham ham --spam spam; spamfilter check\n"
+        "spamfilter train --ham ham --spam spam --algorithm classic-svm --output classic.model\n"
+        'test -z "$(find /var/lib/spamfilterd ! -user spamfilterd)"',
+    )
+
+
+def check_upgrade_and_removal(server: Container) -> None:
+    pid = server.run(MAIN_PID)
+    check(
+        server,
+        "an upgrade backs the store up, keeps the settings and restarts the daemon",
+        f"dpkg -i spamfilterd_*.deb; test -s {STORE}/before-upgrade.sqlite\n"
+        f"grep '^spamd = ' {SETTINGS}; test $({MAIN_PID}) != {pid}",
+    )
+    check_filtering(server, "after an upgrade")
+    check(
+        server,
+        "removal keeps the store, and leaves no program",
+        f"apt-get remove -y spamfilterd; test -s {STORE}/ledger.sqlite\n"
+        "test ! -e /usr/lib/spamfilterd",
+    )
+    assert "X-Spam" not in delivered(server, "spam.eml")
+    print("ok: mail flows after removal")
+    server.run("apt-get install -y ./spamfilterd_*.deb")
+    check_filtering(server, "after installing again")
+    check(server, "a purge deletes the store", f"apt-get purge -y spamfilterd; test ! -e {STORE}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.setup_page", description=__doc__)
+    parser.add_argument("package", type=Path, help="from scripts/build-deb")
+    default = Path("/var/cache/spamfilterd-clean-root")
+    parser.add_argument("--root", type=Path, default=default, help="where to keep the clean root")
+    args = parser.parse_args()
+    prepare(args.root)
+    with booted(args.root) as server:
+        shutil.copy(args.package, server.root / "root")
+        (server.root / "root/ham.eml").write_bytes(HAM)
+        (server.root / "root/spam.eml").write_bytes(SPAM)
+        server.run(SERVER)
+        follow_the_page(server)
+        check_the_package(server)
+        check_the_service(server)
+        check_upgrade_and_removal(server)
+
+
+if __name__ == "__main__":
+    main()
