@@ -1,12 +1,16 @@
 """`spamfilter check` and `spamfilter reload`."""
 
+import contextlib
+import os
+from pathlib import Path
+
 import click
 
-from spamfilterd.cli.options import model_option, with_settings
+from spamfilterd.cli.options import FLAGS, model_option, settings_options, with_settings
 from spamfilterd.cli.terminal import note, printable
 from spamfilterd.errors import SpamfilterError
 from spamfilterd.server.admin import ask_reload
-from spamfilterd.settings.load import Settings
+from spamfilterd.settings.load import Settings, load_settings
 
 
 @click.command()
@@ -32,10 +36,19 @@ def check(settings: Settings) -> None:
 
 
 @click.command()
-@with_settings
-def reload(settings: Settings) -> None:
+@settings_options
+def reload() -> None:
     """Have the daemon take up its changed settings, lists and model file.
 
     It validates first and changes nothing if there is a fault. No connection is dropped.
     """
-    click.echo(printable(str(ask_reload(settings.state_dir))))
+    flags = click.get_current_context().meta.get(FLAGS, {})
+    try:
+        state_dir = load_settings(**flags).state_dir
+    except SpamfilterError:
+        # The daemon should meet the fault too, for its log and its alert, if we can tell which.
+        if "state_dir" in flags or not ("config" in flags or os.environ.get("SPAMFILTERD_CONFIG")):
+            with contextlib.suppress(SpamfilterError):
+                ask_reload(load_settings(**flags | {"config": Path(os.devnull)}).state_dir)
+        raise
+    click.echo(printable(str(ask_reload(state_dir))))

@@ -5,8 +5,8 @@ from pathlib import Path
 import msgspec
 
 from spamfilterd import control
+from spamfilterd.control import SUPERVISOR_SOCKET
 
-SUPERVISOR_SOCKET = "supervisor.sock"
 RELOAD_SECONDS = 60.0
 
 

@@ -1,24 +1,30 @@
 """The log: lines on standard error, each in one write so that processes do not interleave.
 
-Nothing here raises, not even on a full disk. Text from outside goes through `quoted`, which makes
-it one bounded ASCII word in double quotes.
+Nothing here raises, not even on a full disk, and a reader that has stalled for STALL_SECONDS loses
+lines rather than holding up mail. Text from outside goes through `quoted`, which makes it one
+bounded ASCII word in double quotes.
 """
 
 import logging
 import os
+import select
 from json.encoder import encode_basestring_ascii
 
+STALL_SECONDS = 1.0
 _STDERR = 2
 _FRAMES_SHOWN = 3
+_has_stalled = False
 
 
 def write(line: str) -> bool:
     """Log a line, and return whether that worked."""
+    global _has_stalled
     try:
-        os.write(_STDERR, f"{line}\n".encode(errors="replace"))
+        _, ready, _ = select.select((), (_STDERR,), (), 0 if _has_stalled else STALL_SECONDS)
+        _has_stalled = not ready
+        return bool(ready and os.write(_STDERR, f"{line}\n".encode(errors="replace")))
     except OSError:
         return False
-    return True
 
 
 def event(level: str, text: str) -> None:

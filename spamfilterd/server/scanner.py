@@ -62,7 +62,8 @@ class Outcome(Struct):
 
 
 class Scanner:
-    def __init__(self, state: State, row: counters.Row) -> None:
+    def __init__(self, state: State, row: counters.Row, on_stuck: Callable[[], None]) -> None:
+        self._on_stuck = on_stuck
         self.state = state
         self.row = row
         self._busy_since: float | None = None
@@ -101,6 +102,7 @@ class Scanner:
         """If the job now running has taken so long that nobody should wait for it, the fault."""
         since, patience = self._busy_since, self.state.policy.settings.stuck_seconds * GIVE_UP_SHARE
         if since is not None and time.monotonic() - since > patience:
+            self._on_stuck()
             return Fault("timeout", f"scoring has been stuck for over {patience:g} s")
         return None
 

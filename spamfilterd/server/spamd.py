@@ -10,7 +10,7 @@ import contextlib
 import os
 import socket
 import zlib
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from itertools import chain
 
 from spamfilterd.errors import SpamfilterError
@@ -44,8 +44,10 @@ class SpamdFrontEnd:
         self._loop.run_forever()
 
     def stop_listening(self) -> None:
-        """From any thread."""
-        self._loop.call_soon_threadsafe(self._server.close)
+        self._call_from_thread(self._server.close)
+
+    def _call_from_thread(self, function: Callable[..., object], *arguments: object) -> None:
+        self._loop.call_soon_threadsafe(function, *arguments)
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         if len(self.clients) >= MAX_CLIENTS:
@@ -108,7 +110,7 @@ class SpamdFrontEnd:
                 if request.verb == "PING":
                     return [protocol.PONG]
                 if request.verb == "TELL":
-                    self._check_teacher(writer)
+                    await self._check_teacher(writer)
                 spool = await _read_message(reader, request)
         except TimeoutError:
             raise Refusal(protocol.EX_TIMEOUT, "Timed out waiting for the request") from None
@@ -120,9 +122,9 @@ class SpamdFrontEnd:
         return await self._score(request, spool)
 
     async def _score(self, request: Request, spool: Spool) -> Iterable[bytes]:
-        scanner, loop, head = self._scanner, self._loop, Spool()
+        scanner, head = self._scanner, Spool()
         envelope = Envelope(recipients=[request.user] if request.user else [])
-        done: asyncio.Future[tuple[Outcome, int]] = loop.create_future()
+        done: asyncio.Future[tuple[Outcome, int]] = self._loop.create_future()
 
         def job() -> None:
             outcome, body_start = scanner.scan(spool, envelope), -1
@@ -131,7 +133,7 @@ class SpamdFrontEnd:
                     body_start = protocol.rewrite_head(spool.contents(), outcome, head.append)
             except Exception as error:
                 outcome = Outcome(fault=Fault("reply", log.describe(error)))
-            loop.call_soon_threadsafe(done.set_result, (outcome, body_start))
+            self._call_from_thread(done.set_result, (outcome, body_start))
 
         scanner.submit(job)
         fault = None
@@ -157,9 +159,13 @@ class SpamdFrontEnd:
         opening = protocol.reply_head(request, outcome, settings.tag_score, length)
         return chain([opening], head.chunks(), spool.chunks(body_start))
 
-    def _check_teacher(self, writer: asyncio.StreamWriter) -> None:
+    async def _check_teacher(self, writer: asyncio.StreamWriter) -> None:
         """On a unix socket, its permissions have decided already."""
         if self._listener.family != socket.AF_UNIX:
+            # The scoring thread takes up a reload before each job, and this list may be new.
+            current = asyncio.Event()
+            self._scanner.submit(lambda: self._call_from_thread(current.set))
+            await current.wait()
             client = (writer.get_extra_info("peername") or [""])[0]
             if client not in self._scanner.state.policy.tell_clients:
                 raise Refusal(os.EX_NOPERM, f"TELL from {client} is not in spamd_tell_clients")

@@ -23,7 +23,7 @@ import msgspec
 from spamfilterd import __version__, control
 from spamfilterd.errors import SpamfilterError
 from spamfilterd.server import counters, listeners, log, process, reloading
-from spamfilterd.server.admin import SUPERVISOR_SOCKET, Reloaded, Running
+from spamfilterd.server.admin import Reloaded, Running
 from spamfilterd.server.children import HANDLED_SIGNALS, Child
 from spamfilterd.server.health import Health
 from spamfilterd.server.metrics import serve_metrics
@@ -97,7 +97,7 @@ class Supervisor:
             make_state_dir(folder)
             self._private.append(os.open(folder, os.O_RDONLY | os.O_DIRECTORY))
             fcntl.flock(self._private[-1], fcntl.LOCK_EX | fcntl.LOCK_NB)
-            self._control = control.Listener(folder / SUPERVISOR_SOCKET, self._answer)
+            self._control = control.Listener(folder / control.SUPERVISOR_SOCKET, self._answer)
         except BlockingIOError:
             raise SpamfilterError(
                 f"another spamfilterd is using {folder}: stop it, or give --state-dir"

@@ -1,7 +1,7 @@
 """A worker process: the front ends on their threads, and scoring on the main one.
 
-On SIGTERM it takes no new connection, and ends once its messages in flight are done, or after
-`drain_seconds`. It raises if a front end's thread ends, so that it is replaced.
+On SIGTERM, or once scoring has been stuck, it takes no new connection, and ends when its messages
+in flight are done, or after `drain_seconds`. It raises if a front end's thread ends.
 """
 
 import os
@@ -34,12 +34,12 @@ class Worker:
     def __init__(
         self, state: State, row: counters.Row, boss: counters.Row, channel: Channel
     ) -> None:
-        self._scanner = Scanner(state, row)
+        self._scanner = Scanner(state, row, self._retire)
         self._boss, self._channel = boss.values, channel
         self._generation = -1.0
         self._stopping = self._is_busy = False
         self._threads: list[threading.Thread] = []
-        self._milter: MilterFrontEnd
+        self._silent_pair = socket.socketpair()
         self._spamd: SpamdFrontEnd | None = None
 
     def run(self, milter_listener: socket.socket, spamd_listener: socket.socket | None) -> None:
@@ -48,7 +48,8 @@ class Worker:
         process.use_small_stacks()
         self._milter = MilterFrontEnd(self._scanner, milter_listener.family != socket.AF_UNIX)
         self._milter.install()
-        milter_thread = self._start(milter.main, "milter")
+        self._milter_descriptor = milter_listener.fileno()
+        self._milter_thread = self._start(milter.main, "milter")
         if spamd_listener is not None:
             from spamfilterd.server.spamd import SpamdFrontEnd
 
@@ -56,17 +57,24 @@ class Worker:
             self._start(self._spamd.run, "spamd")
         while not self._stopping:
             self._work(TICK_SECONDS)
-        # libmilter's own stop would cut connections short. Give it a socket that stays silent.
-        silent, _other_end = socket.socketpair()
-        os.dup2(silent.fileno(), milter_listener.fileno())
-        signal.pthread_kill(milter_thread, signal.SIGUSR1)  # out of its wait on the real one
-        if self._spamd:
-            self._spamd.stop_listening()
+        self._stop_listening()
         self._drain()
 
     def _stop(self, *_signal: object) -> None:
         self._stopping = True
         self._scanner.wake()
+
+    def _retire(self) -> None:
+        """From a front end's thread, when scoring is stuck: leave new mail to the others."""
+        self._stop()
+        self._stop_listening()
+
+    def _stop_listening(self) -> None:
+        # libmilter's own stop would cut connections short. Give it a socket that stays silent.
+        os.dup2(self._silent_pair[0].fileno(), self._milter_descriptor)
+        signal.pthread_kill(self._milter_thread, signal.SIGUSR1)  # out of its wait on the real one
+        if self._spamd:
+            self._spamd.stop_listening()
 
     def _start(self, serve: Callable[[], None], name: str) -> int:
         thread = threading.Thread(target=serve, name=name, daemon=True)

@@ -82,3 +82,10 @@ def test_with_no_room_to_spool_what_fitted_is_scored(tmp_path):
         daemon.log_path.write_bytes(bytes(500_000))
         assert daemon.send(SPAM).headers["X-Spam"] == "Yes"
         assert daemon.metric("errors_total", cause="log") == 1
+
+
+def test_a_log_that_nobody_reads_holds_up_no_mail(tmp_path):
+    prelude = "import os\nunread, log = os.pipe()\nos.dup2(log, 2)"
+    with Daemon(tmp_path, prelude=prelude, workers=1, learner=False) as daemon:
+        assert all(daemon.send(HAM).headers for _ in range(500))
+        assert 0 < daemon.metric("errors_total", cause="log") < 500

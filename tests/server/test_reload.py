@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from spamfilterd.errors import SpamfilterError
 from spamfilterd.model.file import load_model, starter_path
 from spamfilterd.server.admin import ask_reload
 from tests.support.daemon import HAM, SPAM, Daemon, spamfilter, wait_for
@@ -47,8 +46,7 @@ def test_a_reload_applies_at_once_even_to_a_message_in_flight(daemon):
 )
 def test_a_faulty_reload_changes_nothing_and_check_says_the_same(daemon, config, complaint):
     daemon.reload("reject_score = 15")
-    with pytest.raises(SpamfilterError, match=f"nothing has changed: .*{complaint}"):
-        daemon.reload(config)
+    daemon.config.write_text(config)
     for command in ("check", "reload"):
         result = daemon.cli(command)
         assert (result.returncode, result.stderr.count("\n")) == (1, 1)

@@ -74,8 +74,14 @@ def test_ping(daemon):
 
 def test_check(daemon):
     assert spamc(daemon, SPAM, "-c") == (1, b"1000.0/100.0\n")
-    assert spamc(daemon, SPAM, "-c", "-z") == (1, b"1000.0/100.0\n")
     assert spamc(daemon, HAM, "-c") == (0, b"%.1f/100.0\n" % daemon.score(HAM))
+
+
+def test_a_compressed_request(over_unix):
+    packed = zlib.compress(SPAM + b"\n" * 300_000)  # Debian's spamc is built without zlib
+    head = b"CHECK SPAMC/1.5\r\nCompress: zlib\r\nContent-length: %d\r\n\r\n" % len(packed)
+    reply = b"SPAMD/1.1 0 EX_OK\r\nSpam: True ; 1000.0 / 100.0\r\n\r\n"
+    assert exchange(over_unix, head + packed) == reply
 
 
 def test_symbols(daemon):
@@ -99,7 +105,7 @@ def test_report_ifspam(daemon):
 @pytest.mark.parametrize("ending", [b"\n", b"\r\n"])
 def test_process_and_headers(daemon, options, ending):
     separator = b"From ada@example.org Thu Jan  1 00:00:00 2026\n"
-    quoted = b"X-Spam-Flag: quoted in the body\n\xff\0\n"
+    quoted = b"X-Spam-Flag: quoted in the body\n\xff\n"
     raw = (separator + FORGED + SPAM + quoted).replace(b"\n", ending)
     status, result = spamc(daemon, raw, *options)
     assert (status, result.count(b"\n")) == (1, result.count(ending))
@@ -111,7 +117,7 @@ def test_process_and_headers(daemon, options, ending):
 
 
 def test_process_returns_a_large_message_whole(daemon):
-    raw = HAM + b"".join(b"Line %d of the minutes.\n" % number for number in range(150_000))
+    raw = HAM + b"".join(b"Line %d of the minutes.\0\n" % number for number in range(150_000))
     status, result = spamc(daemon, raw, "-E")
     assert (status, b"X-Spam-Status: No, " in result[:200]) == (0, True)
     assert without_our_fields(result) == raw

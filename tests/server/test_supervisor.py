@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pytest
 
-from spamfilterd.server.client import probe
 from tests.support.daemon import FAULTS, HAM, SPAM, Daemon, is_listening, wait_for
 
 
@@ -30,11 +29,13 @@ def test_killed_children_are_replaced_and_counters_survive(tmp_path):
 
 
 def test_a_worker_that_keeps_dying_is_restarted_ever_more_slowly(tmp_path):
-    prelude = (
-        "import os\nfrom spamfilterd.server import children, worker\n"
-        "children.STEADY_SECONDS = 600\nreal = worker.Worker.run\n"
-        f"worker.Worker.run = lambda *a: 1 / 0 if os.path.exists({str(tmp_path / 'broken')!r}) else real(*a)"
-    )
+    prelude = f"""
+import os
+from spamfilterd.server import children, worker
+children.STEADY_SECONDS = 600
+real = worker.Worker.run
+worker.Worker.run = lambda *a: 1 / 0 if os.path.exists("{tmp_path}/broken") else real(*a)
+"""
     with Daemon(tmp_path, prelude=prelude, workers=1, learner=False) as daemon:
         (tmp_path / "broken").touch()
         os.kill(daemon.workers[0], signal.SIGKILL)
@@ -49,7 +50,8 @@ def test_a_hang_lets_the_message_pass_and_the_worker_is_replaced(tmp_path):
     with Daemon(tmp_path, "stuck_seconds = 4", prelude=FAULTS, workers=1, learner=False) as daemon:
         reply = daemon.send(b"X-Fault: hang\nX-Spam: No\n" + SPAM)
         assert (reply.action, reply.headers, reply.removed) == ("accept", {}, [("x-spam", 1)])
-        wait_for(lambda: "worker 1 is stuck" in daemon.log and not probe(daemon.socket))
+        assert daemon.send(SPAM).headers["X-Spam"] == "Yes"  # it waits for the next worker
+        assert "worker 1 is stuck" in daemon.log
         assert daemon.metric("errors_total", cause="timeout") == 1
         assert daemon.metric("worker_restarts_total", reason="stuck") == 1
 
