@@ -89,7 +89,8 @@ def check_the_package(server: Container) -> None:
     check(
         server,
         "completion",
-        "bash -c '. /usr/share/bash-completion/completions/spamfilter; COMP_WORDS=(spamfilter doc)\n"
+        "bash -c '. /usr/share/bash-completion/completions/spamfilter\n"
+        "COMP_WORDS=(spamfilter doc)\n"
         "COMP_CWORD=1; _spamfilter_completion spamfilter; echo $COMPREPLY' | grep doctor",
     )
     print(server.run("systemd-analyze security --threshold=20 spamfilterd | tail -n 1"), end="")
