@@ -19,9 +19,10 @@ from spamfilterd.settings.load import Settings, load_settings
 def check(settings: Settings) -> None:
     """Validate the settings, the lists and the model. Needs no daemon."""
     from spamfilterd.policy.advice import advise
-    from spamfilterd.server.reloading import describe, load_state
+    from spamfilterd.server.reloading import check_store, describe, describe_store, load_state
 
     state = load_state(settings)
+    check_store(settings)
     if state.model.tag_only:
         raise SpamfilterError(
             f"the model in {settings.state_dir} is unusable, so the daemon only tags until it has "
@@ -30,9 +31,7 @@ def check(settings: Settings) -> None:
     for finding in advise(state.policy):
         note(f"warning: {finding.problem}; {finding.fix}")
     source = settings.config or "no file, so the defaults"
-    click.echo(
-        printable(f"ok: settings ({source}), {describe(state)}, state in {settings.state_dir}")
-    )
+    click.echo(printable(f"ok: settings ({source}), {describe(state)}, {describe_store(settings)}"))
 
 
 @click.command()

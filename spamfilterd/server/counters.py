@@ -44,7 +44,7 @@ ERRORS = _table(
     ["callback", "scoring", "timeout", "spool", "reply", "reload", "log", "spamd_request"]
 )
 LIMITS = _table([*LIMIT_NAMES, "spool"])
-SCORE = _histogram(-20, -10, -5, 0, 2, 3, 4, 5, 6, 8, 10, 15, 20, 30, 50)
+SCORE = _histogram(-40, -30, -20, -10, -5, 0, 2, 3, 4, 5, 6, 8, 10, 15, 20, 30, 50)
 SCAN_SECONDS = _histogram(0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 5)
 MESSAGE_BYTES = _histogram(*(1024 << 2 * step for step in range(9)))
 UNSEEN = _histogram(0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)

@@ -43,13 +43,16 @@ def use_small_stacks() -> None:
 
 
 def keep_to_one_core(number: int) -> None:
-    """Threads that take turns at the GIL use a fifth less CPU if they share a core.
+    """Threads that take turns at the GIL use a quarter less CPU if they share a core, and if one
+    that wakes does not interrupt the one that runs.
 
     Successive numbers get successive cores, of those that we may use.
     """
     cores = sorted(os.sched_getaffinity(0))
     with contextlib.suppress(OSError):
         os.sched_setaffinity(0, {cores[number % len(cores)]})
+        if os.sched_getscheduler(0) == os.SCHED_OTHER:  # else the admin chose it
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 def acknowledge_at_once() -> None:

@@ -29,7 +29,8 @@ RESTART_KEYS = (
     "pin_workers",
     "state_dir",
 )
-LEARNER_KEYS = ("model", "store", "store_password_file", "learning")
+STORE_KEYS = ("store", "store_password_file")
+LEARNER_KEYS = (*STORE_KEYS, "model", "learning")
 
 
 def load_state(settings: Settings) -> State:
@@ -37,6 +38,21 @@ def load_state(settings: Settings) -> State:
     for group in filter(None, (settings.socket_group, settings.spamd_group)):
         group_id(group)
     return State(Policy(settings), LiveModel(settings))
+
+
+def check_store(settings: Settings) -> None:
+    """Check a shared store's address, password file and driver, without connecting.
+
+    Not at the start, where scoring must go ahead whatever ails the store.
+    """
+    if settings.store:
+        from spamfilterd.store.postgresql import PostgreSQL
+
+        PostgreSQL(settings.store, settings.store_password_file)
+
+
+def describe_store(settings: Settings) -> str:
+    return f"{'PostgreSQL' if settings.store else 'SQLite'} store, state in {settings.state_dir}"
 
 
 def describe(state: State) -> str:

@@ -139,7 +139,7 @@ class Supervisor:
             "info",
             f"spamfilterd {__version__} on {settings.socket} with {len(self._places)} workers; "
             f"spamd {settings.spamd}; metrics {settings.metrics}; "
-            f"settings {settings.config or 'default'}; state in {settings.state_dir}; "
+            f"settings {settings.config or 'default'}; {reloading.describe_store(settings)}; "
             f"{reloading.describe(self._state)}",
         )
         self._health.wait_until_serving()  # what follows would only delay the first verdict
@@ -226,6 +226,8 @@ class Supervisor:
             waiting = reloading.differences(old, new, reloading.RESTART_KEYS)
             new = msgspec.structs.replace(new, **{key: getattr(old, key) for key in waiting})
             state = reloading.load_state(new)
+            if reloading.differences(old, new, reloading.STORE_KEYS):
+                reloading.check_store(new)
             reloading.broadcast(state.policy, (place.channel for place in self._places))
         except Exception as error:
             cause = str(error) if isinstance(error, SpamfilterError) else log.describe(error)

@@ -7,7 +7,7 @@ A relative path starts at the file's directory, or for a flag at the working dir
 import os
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
@@ -86,10 +86,22 @@ def _overlay(settings: Settings, values: dict[str, Any], base: Path, source: str
                 converted = msgspec.convert(value, Settings.__annotations__[key], dec_hook=to_path)
                 changes[key] = _checked(key, converted, base)
             except (ValueError, msgspec.ValidationError) as error:
-                raise ValueError(f"{key}: {error}".replace("`$", f"`{key}")) from error
+                raise ValueError(_explain(key, str(error))) from error
     except ValueError as error:
         raise SpamfilterError(f"{source}{error}") from error
     return msgspec.structs.replace(settings, **changes)
+
+
+def _explain(key: str, complaint: str) -> str:
+    """msgspec's complaint, in the file's own terms."""
+    complaint, _, inner = complaint.partition(" - at `$")
+    place = key + inner.rstrip("`")
+    if complaint.startswith("Invalid enum value"):
+        choices = ", ".join(f'"{choice}"' for choice in get_args(Settings.__annotations__[key]))
+        is_band = place.endswith("_score")
+        wanted = 'a number without quotes, or "off"' if is_band else f"one of {choices}"
+        complaint = f"{complaint.removeprefix('Invalid enum value ')} is not {wanted}"
+    return f"{place}: {complaint.replace(' | null', '')}"
 
 
 def _checked(key: str, value: Any, base: Path) -> Any:

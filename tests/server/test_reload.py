@@ -40,6 +40,7 @@ def test_a_reload_applies_at_once_even_to_a_message_in_flight(daemon):
     [
         ("rejct_score = 15", "did you mean 'reject_score'"),
         ("reject_score = 1", "below tag_score"),
+        ('store = "mysql://db/spam"', "must look like postgresql://"),
         ('block_files = ["absent"]', "cannot read"),
         ('model = "spamfilterd.toml"', "not a spamfilterd model"),
     ],
