@@ -183,6 +183,7 @@ class Scanner:
             f" message_id={log.quoted(outcome.message_id[:300].decode(errors='replace'))}"
             f" from={log.quoted(envelope.sender)} nrcpt={len(envelope.recipients)}"
             f" to={log.quoted(','.join(envelope.recipients), 1500)}"
+            f" time={time.strftime('%Y-%m-%dT%H:%M:%SZ', time.gmtime())}"
         )
         if not log.write(line):
             self.count_error("log")

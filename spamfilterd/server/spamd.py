@@ -58,13 +58,8 @@ class SpamdFrontEnd:
                 reply = await self._answer(reader, writer)
             except Refusal as refusal:
                 self._scanner.count_error("spamd_request", f"spamd request refused: {refusal}")
-                await self._refuse(reader, writer, refusal)
-            else:
-                async with self._deadline(writer):
-                    writer.transport.set_write_buffer_limits(0)
-                    for chunk in reply:
-                        writer.write(chunk)
-                        await writer.drain()
+                reply = [refusal.reply]
+            await self._send(reply, reader, writer)
         except OSError:  # the client left, or does not read
             pass
         except Exception as error:
@@ -89,10 +84,14 @@ class SpamdFrontEnd:
                 self.clients[writer] = None
                 return
 
-    async def _refuse(
-        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, refusal: Refusal
+    async def _send(
+        self, reply: Iterable[bytes], reader: asyncio.StreamReader, writer: asyncio.StreamWriter
     ) -> None:
-        writer.write(refusal.reply)
+        writer.transport.set_write_buffer_limits(0)
+        async with self._deadline(writer):
+            for chunk in reply:
+                writer.write(chunk)
+                await writer.drain()
         writer.write_eof()
         # Closing on unread input would reset the connection, and the reply could be lost.
         async with asyncio.timeout(LINGER_SECONDS):
@@ -190,13 +189,15 @@ async def _read_head(reader: asyncio.StreamReader) -> Request | None:
         if not (line := await reader.readline()):
             return None
         request, size = protocol.start_request(line), len(line)
+        if request.verb in ("PING", "SKIP"):  # monitors send this one line, and wait
+            return request
         while (line := await reader.readline()).strip():
             if (size := size + len(line)) > protocol.MAX_HEAD_BYTES:
                 raise ValueError
             request.add_header(line)
     except ValueError:
         raise Refusal(os.EX_PROTOCOL, "Bad header line: too long") from None
-    if not line and request.verb not in ("PING", "SKIP"):
+    if not line:
         raise Refusal(os.EX_PROTOCOL, "Bad header line: the request ends in its head")
     return request
 

@@ -3,7 +3,9 @@
 import re
 import shlex
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 
 import pytest
 
@@ -35,6 +37,7 @@ def test_one_log_line_explains_a_message(daemon):
     daemon.send(SPAM, sender="s@example.org", recipients=recipients, macros={"i": "4F2A"})
     line = last_line(daemon)
     assert float(line.pop("ms")) >= 0
+    assert abs(datetime.fromisoformat(line.pop("time")).timestamp() - time.time()) < 600
     assert daemon.metric("model_info", id=line.pop("model"), source="starter") == 1
     assert line == {
         "queue_id": "4F2A",

@@ -70,6 +70,9 @@ def without_our_fields(raw):
 
 def test_ping(daemon):
     assert spamc(daemon, b"", "-K") == (0, b"SPAMD/1.5 0\n")
+    with connect(daemon) as monitor:
+        monitor.sendall(b"PING SPAMC/1.2\r\n")
+        assert read_all(monitor) == b"SPAMD/1.5 0 PONG\r\n"
 
 
 def test_check(daemon):
