@@ -7,10 +7,10 @@ The work is one pass over the message's features and one over the sketches. Noth
 """
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from spamfilterd.model.linear import SPAM_POINTS, Model
@@ -56,21 +56,33 @@ def trend_slots(ids: Ids) -> NDArray[np.intp]:
     return ids.astype(np.intp, copy=False) & (TREND_SLOTS - 1)
 
 
-@dataclass(frozen=True, slots=True)
-class Correction:
-    sketches: Bins  # a column for each corrected message, newest first
-    spam: NDArray[np.bool_]  # their labels
-    trend: NDArray[np.float32]  # TREND_SLOTS weights, or none
-    lift: float  # points that the trend adds to all mail
-    trend_limit: float  # in points
+class Trend(Struct, frozen=True):
+    weights: bytes  # TREND_SLOTS of float32
+    lift: float  # points added to all mail
+    doubt: float  # points of a rise that are ignored
+    limit: float  # the most points either way
+
+    def shift(self, ids: Ids) -> float:
+        weights = np.frombuffer(self.weights, np.float32).take(trend_slots(ids))
+        drift = float(weights.sum()) / math.sqrt(ids.size) + self.lift
+        if drift < 0:
+            return max(drift, -self.limit)
+        return min(max(drift - self.doubt, 0.0), self.limit)
+
+
+class Correction(Struct, frozen=True):
+    """Plain data, so that it is stored as it is."""
+
+    sketches: bytes  # SKETCH_SIZE rows, with a column for each corrected message, newest first
+    spam: bytes  # their labels
+    trend: Trend | None
 
     def apply(self, base: Model, ids: Ids, points: float) -> float:
         """The corrected score of a message to which the base model gave these ids and points."""
         if not ids.size:
             return points
-        if self.trend.size:
-            drift = float(self.trend.take(trend_slots(ids)).sum()) / math.sqrt(ids.size)
-            points += max(-self.trend_limit, min(drift + self.lift, self.trend_limit))
+        if self.trend:
+            points += self.trend.shift(ids)
         bins, scale = sketch(base, ids)
         likeness, spam = self._nearest(bins, scale.faint)
         if likeness <= scale.faint:
@@ -82,15 +94,16 @@ class Correction:
         return points + side * float(np.interp(likeness, scale, (0.0, nudge, full)))
 
     def _nearest(self, bins: Bins, at_least: float) -> tuple[float, bool]:
+        sketches = np.frombuffer(self.sketches, np.uint8).reshape(SKETCH_SIZE, -1)
         filled = bins != 0
         # 255 is in no sketch, so that two empty bins do not count as agreeing.
-        agree = self.sketches == np.where(filled, bins, np.uint8(255))[:, None]
+        agree = sketches == np.where(filled, bins, np.uint8(255))[:, None]
         shared = agree.view(np.uint8).sum(axis=0, dtype=np.uint16)
         most = int(shared.max())
         if most <= at_least * np.count_nonzero(filled):
             return 0.0, False
         (close,) = (shared >= most * 3 // 4).nonzero()
-        either = ((self.sketches[:, close] != 0) | filled[:, None]).sum(axis=0)
+        either = ((sketches[:, close] != 0) | filled[:, None]).sum(axis=0)
         likeness = shared[close] / either
         best = likeness.argmax()  # of equals the first, which is the newest
         return float(likeness[best]), bool(self.spam[close[best]])

@@ -150,6 +150,6 @@ class Learner:
         if synced := self._publisher.last:
             figures.unusable, figures.pinned = synced.published.tag_only, synced.state.pinned
             figures.base_created = synced.base.info.created
-            figures.corrections_active = len(synced.published.spam)
+            figures.corrections_active = synced.corrections
             figures.gate_results = {"passed": synced.state.passed, "refused": synced.state.refused}
         return figures

@@ -133,7 +133,7 @@ class LiveModel:
         reusable = earlier is not None and earlier.base.id == published.base_id
         base = earlier.base if earlier and reusable else map_model(path)
         # After an upgrade, the corrections on disk may belong to the previous starter.
-        correction = published.correction() if base.id == published.base_id else None
+        correction = published.correction if base.id == published.base_id else None
         return _Loaded(base, correction, published.tag_only, path, seen)
 
     def _stand_in(self, error: Exception) -> _Loaded:

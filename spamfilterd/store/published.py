@@ -10,10 +10,9 @@ import zlib
 from pathlib import Path
 
 import msgspec
-import numpy as np
 
 from spamfilterd.files import write_atomically
-from spamfilterd.model.correction import SKETCH_SIZE, Correction
+from spamfilterd.model.correction import Correction
 from spamfilterd.model.file import ModelError, parse_model, starter_path
 from spamfilterd.model.linear import Model
 
@@ -25,32 +24,7 @@ class Published(msgspec.Struct, frozen=True, kw_only=True):
     base_id: str
     starter: bool  # the base is the starter model, which has no file here
     tag_only: bool
-    sketches: bytes = b""
-    spam: bytes = b""
-    trend: bytes = b""
-    lift: float = 0.0
-    trend_limit: float = 0.0
-
-    def with_correction(self, correction: Correction) -> "Published":
-        return msgspec.structs.replace(
-            self,
-            sketches=correction.sketches.tobytes(),
-            spam=correction.spam.tobytes(),
-            trend=correction.trend.tobytes(),
-            lift=correction.lift,
-            trend_limit=correction.trend_limit,
-        )
-
-    def correction(self) -> Correction | None:
-        if not self.spam:
-            return None
-        return Correction(
-            np.frombuffer(self.sketches, np.uint8).reshape(SKETCH_SIZE, -1),
-            np.frombuffer(self.spam, np.bool_),
-            np.frombuffer(self.trend, np.float32),
-            self.lift,
-            self.trend_limit,
-        )
+    correction: Correction | None = None
 
 
 class LiveFiles:

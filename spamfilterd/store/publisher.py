@@ -13,6 +13,7 @@ import threading
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import msgspec
 from sqlalchemy import Connection
 
 from spamfilterd.mail.message import read_message
@@ -35,6 +36,7 @@ class Synced(NamedTuple):
     published: Published
     base: Model
     needs_build: bool
+    corrections: int
     untried: int  # corrections that no candidate has been fitted to
 
 
@@ -63,7 +65,7 @@ class Publisher:
             if not (last and last.published == published and stamps == self._stamps):
                 with as_owner(self._settings.state_dir):
                     self._files.write(published)
-            self.last = Synced(state, published, base, needs_build, untried)
+            self.last = Synced(state, published, base, needs_build, len(labels), untried)
             self._stamps = self._stamp(published)
             return self.last
 
@@ -137,6 +139,5 @@ class Publisher:
         for fingerprint, raw in ledger.contents(connection, unknown):
             corrector.study(fingerprint, read_message(raw))
         known_through = 0 if published.starter else active.fitted_through
-        if correction := corrector.fit(labels, known_through, lambda name: bool(self._cap(name))):
-            return published.with_correction(correction)
-        return published
+        correction = corrector.fit(labels, known_through, lambda name: bool(self._cap(name)))
+        return msgspec.structs.replace(published, correction=correction)

@@ -13,7 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spamfilterd.mail.message import Message
-from spamfilterd.model.correction import TREND_SLOTS, Bins, Correction, Ids, sketch, trend_slots
+from spamfilterd.model.correction import (
+    TREND_SLOTS,
+    Bins,
+    Correction,
+    Ids,
+    Trend,
+    sketch,
+    trend_slots,
+)
 from spamfilterd.model.linear import SPAM_POINTS, Model
 from spamfilterd.training.influence import Label
 
@@ -21,14 +29,17 @@ MAX_LABELS = 500  # in the memory
 MAX_TREND_LABELS = 250
 
 # The trend is a linear SVM (squared hinge) on top of the base model's points.
-SPAM_MARGIN, HAM_MARGIN = 8.0, 12.0
+MARGIN_POINTS = 30.0
 SOFTNESS = 0.1
-NAMED_SOFTNESS = 0.01  # more, for each label that the same capped user gave
+NAMED_SOFTNESS = 0.05  # more, for each label that the same capped user gave
 HALF_TRUST_LABELS = 2  # with this many of the rarer class, the trend has half its strength
-HAM_SPREADS = 2.8  # standard deviations kept between the ham and the threshold
-MAX_LIFT = 8.0
+# The threshold stays this many standard deviations above the ham, and this far towards the spam.
+HAM_SPREADS, TOWARDS_SPAM = 2.0, 0.68
+# A few labels show little of the ham, so the first points of a rise are ignored: this many, and
+# more by the share of the labelled spam that the base model catches anyway.
+LEAST_DOUBT, DOUBT_IF_ALL_CAUGHT = 2.0, 12.0
 # How far the trend may move a message: so much per label, per capped user, and in all.
-LABEL_POINTS, USER_POINTS, MAX_POINTS = 0.5, 4.0, 20.0
+LABEL_POINTS, USER_POINTS, MAX_POINTS = 1.0, 4.0, 50.0
 
 _INTERCEPT = 100.0  # a constant in the kernel: an all but free intercept
 Floats = NDArray[np.float64]
@@ -65,32 +76,35 @@ class Corrector:
         if not labels:
             return None
         sketches = np.column_stack([self._seen[label.fingerprint].sketch for label in labels])
-        spam = np.array([label.spam for label in labels])
+        spam = bytes(label.spam for label in labels)
         new = [label for label in labels if label.id > fitted_through][:MAX_TREND_LABELS]
         # One class alone cannot show which of its features the other class has too.
         if len({label.spam for label in new}) < 2:
-            return Correction(sketches, spam, np.zeros(0, np.float32), 0.0, 0.0)
+            return Correction(sketches.tobytes(), spam, None)
         given = Counter(label.teacher for label in new)
         limits = {teacher: USER_POINTS if capped(teacher) else MAX_POINTS for teacher in given}
         limit = sum(min(LABEL_POINTS * given[name], most) for name, most in limits.items())
         crowding = np.array([given[one.teacher] * capped(one.teacher) for one in new])
-        weights, lift = self._trend(new, SOFTNESS + NAMED_SOFTNESS * crowding)
-        return Correction(sketches, spam, weights, lift, min(limit, MAX_POINTS))
+        trend = self._trend(new, SOFTNESS + NAMED_SOFTNESS * crowding, min(limit, MAX_POINTS))
+        return Correction(sketches.tobytes(), spam, trend)
 
-    def _trend(self, labels: list[Label], softness: Floats) -> tuple[NDArray[np.float32], float]:
+    def _trend(self, labels: list[Label], softness: Floats, limit: float) -> Trend:
         seen = [self._seen[label.fingerprint] for label in labels]
         spam = np.array([label.spam for label in labels])
         points = np.array([one.points for one in seen])
         sizes = np.array([one.ids.size for one in seen])
         slots = trend_slots(np.concatenate([one.ids for one in seen]))
         kernel = self._overlap(labels, slots, sizes) / np.sqrt(np.outer(sizes, sizes))
-        wanted = np.where(spam, SPAM_POINTS + SPAM_MARGIN, SPAM_POINTS - HAM_MARGIN) - points
-        shares, left_out = _solve(kernel, np.where(spam, 1, -1), wanted, softness)
+        signs = np.where(spam, 1, -1)
+        wanted = SPAM_POINTS + signs * MARGIN_POINTS - points
+        shares, left_out = _solve(kernel, signs, wanted, softness)
 
         rarer = min(spam.sum(), (~spam).sum())
         trust = rarer / (rarer + HALF_TRUST_LABELS)
         weights = np.bincount(slots, np.repeat(trust * shares / np.sqrt(sizes), sizes), TREND_SLOTS)
-        return weights.astype(np.float32), float(trust * _room((points + trust * left_out)[~spam]))
+        lift = float(trust * _room(points + trust * left_out, spam))
+        doubt = LEAST_DOUBT + DOUBT_IF_ALL_CAUGHT * float((points[spam] >= SPAM_POINTS).mean())
+        return Trend(weights.astype(np.float32).tobytes(), lift, doubt, limit)
 
     def _overlap(self, labels: list[Label], slots: NDArray[np.intp], sizes: Ids) -> Floats:
         """How many features each pair shares. Whole numbers, so the cache changes no result."""
@@ -129,12 +143,14 @@ def _solve(kernel: Floats, signs: Ids, wanted: Floats, softness: Floats) -> tupl
     return shares, left_out
 
 
-def _room(ham: Floats) -> float:
+def _room(points: Floats, spam: NDArray[np.bool_]) -> float:
     """How far all mail can be lifted with the labelled ham still safely under the threshold.
 
     Ham that was reported for being flagged scores high, and so leaves no room.
     """
+    ham = points[~spam]
     if len(ham) < 5:
         return 0.0
-    spread = HAM_SPREADS * (1 + 4 / len(ham)) * ham.std(ddof=1)
-    return float(np.clip(SPAM_POINTS - ham.mean() - spread, 0, MAX_LIFT))
+    spread = HAM_SPREADS * (1 + 1 / len(ham)) * ham.std(ddof=1)
+    gap = TOWARDS_SPAM * (points[spam].mean() - ham.mean())
+    return max(float(SPAM_POINTS - ham.mean() - max(spread, gap)), 0.0)

@@ -62,7 +62,7 @@ def test_one_user_moves_other_mail_by_a_few_points_at_most(site):
     site.background_job()
     moved = [abs(new - old) for new, old in zip(site.scores(), before, strict=True)]
     assert 0 < max(moved) <= USER_POINTS + 1e-9
-    assert len(site.publisher.last.published.spam) == 2 * site.settings.learning.user_cap
+    assert site.publisher.last.corrections == 2 * site.settings.learning.user_cap
 
 
 def test_a_correction_never_raises_the_points_that_reject(site):
