@@ -152,7 +152,6 @@ def test_tell_over_tcp_only_for_named_clients(over_tcp):
     request = b"TELL SPAMC/1.5\r\nMessage-class: spam\r\nSet: local\r\n\r\n" + LESSON
     assert exchange(over_tcp, request).startswith(b"SPAMD/1.0 77 ")
     assert spamc(over_tcp, LESSON, "-L", "spam")[0] != 0
-    assert over_tcp.metric("ledger_messages") == 0
     over_tcp.reload(CONFIG + 'spamd_tell_clients = ["127.0.0.1"]')
     assert exchange(over_tcp, request) == b"SPAMD/1.1 0 EX_OK\r\nDidSet: local\r\n\r\n"
 

@@ -120,8 +120,9 @@ def test_health_and_the_watchdog_rest_on_a_real_probe(tmp_path):
             wait_for(lambda: daemon.get("/healthz") == (503, "No such file or directory\n"))
             assert daemon.metric("healthy") == 0
             systemd.settimeout(1.5)
+            deadline = time.monotonic() + 20
             with pytest.raises(TimeoutError):
-                for _ in range(12):  # those that were waiting
+                while time.monotonic() < deadline:  # past those that were waiting, silence
                     systemd.recv(200)
 
             systemd.settimeout(60)
