@@ -36,7 +36,6 @@ log = logging.getLogger(__name__)
 
 def run_learner(settings: Settings) -> None:
     """Raises SpamfilterError only if the store's settings are wrong or its folder is not ours."""
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with Database.open(settings) as database:
         Learner(settings, database).run()
 
@@ -50,29 +49,44 @@ class Learner:
         self._schedule = Schedule(settings, database)
         self._figures = Figures()
         self._problem = ""
+        self._stopping = self._asleep = False
         self._counted_revision, self._next_count = -1, 0.0
         self._checked_in_with, self._next_check_in = "", 0.0
 
     def run(self) -> None:
+        signal.signal(signal.SIGTERM, self._stop)
         socket = self._settings.state_dir / control.LEARNER_SOCKET
         listener = control.Listener(socket, self._answer, self._admit)
         listener.start()
         try:
-            while True:
-                try:
-                    self._tick()
-                    self._note_problem("")
-                    self._database.await_change(TICK_SECONDS)
-                except (SpamfilterError, OSError) as error:
-                    self._note_problem(str(error))
-                    if isinstance(error, StoreError):
-                        self._figures.store_up = False
-                        self._database.disconnect()
-                    time.sleep(TICK_SECONDS)
+            while not self._stopping:
+                self._round()
         finally:
+            self._asleep = False
             listener.close()
             self._schedule.stop()
             listener.drain(DRAIN_SECONDS)
+
+    def _stop(self, *_: object) -> None:
+        self._stopping = True
+        if self._asleep:  # elsewhere, an exception would land in the database's driver
+            sys.exit(0)
+
+    def _round(self) -> None:
+        try:
+            self._tick()
+            self._note_problem("")
+            if self._database.await_change(TICK_SECONDS):
+                return
+        except (SpamfilterError, OSError) as error:
+            self._note_problem(str(error))
+            if isinstance(error, StoreError):
+                self._figures.store_up = False
+                self._database.disconnect()
+        self._asleep = True
+        if not self._stopping:
+            time.sleep(TICK_SECONDS)
+        self._asleep = False
 
     def _tick(self) -> None:
         figures, asked = self._figures, time.time()

@@ -47,7 +47,8 @@ def work(settings: Settings, rebuild: bool) -> None:
         from spamfilterd.store.refitting import Refitter
 
         refitter = Refitter(database, settings.learning)
-        if rebuild:
+        # A model from a file has no recipe. Once it is unpinned, a new one takes its place.
+        if rebuild and (active.origin != "file" or state.pinned):
             log.info("rebuilding model %d", active.number)
             refitter.rebuild(active.number)
         else:

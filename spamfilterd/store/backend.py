@@ -29,8 +29,8 @@ class Backend(Protocol):
     def announce(self, connection: Connection) -> None:
         """Wake the other hosts when this transaction commits."""
 
-    def await_change(self, seconds: float) -> None:
-        """Return when the store may have changed, or after `seconds`."""
+    def await_change(self, seconds: float) -> bool:
+        """Wait up to `seconds` for word of a change. False, at once, if no word can come."""
 
     def scrub(self) -> bool:
         """Remove deleted content from the database's files. False if a reader was in the way."""

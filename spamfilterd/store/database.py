@@ -121,9 +121,9 @@ class Database:
         with self._guarded(), self.backend.exclusive("trainer", wait) as held:
             yield held
 
-    def await_change(self, seconds: float) -> None:
+    def await_change(self, seconds: float) -> bool:
         with self._guarded():
-            self.backend.await_change(seconds)
+            return self.backend.await_change(seconds)
 
     def scrub(self) -> bool:
         with self._guarded():

@@ -93,12 +93,12 @@ class PostgreSQL:
     def announce(self, connection: Connection) -> None:
         connection.exec_driver_sql(f"NOTIFY {CHANNEL}")
 
-    def await_change(self, seconds: float) -> None:
+    def await_change(self, seconds: float) -> bool:
         if self._listener is None:
             listener = self._immediate.connect()
             listener.exec_driver_sql(f"LISTEN {CHANNEL}")
             self._listener = listener
-            return  # a change may have come before we listened
+            return True  # a change may have come before we listened
         session = self._listener.connection.driver_connection
         assert session is not None
         try:
@@ -107,6 +107,7 @@ class PostgreSQL:
         except BaseException:
             self._stop_listening()
             raise
+        return True
 
     def scrub(self) -> bool:
         with self._immediate.connect() as connection:

@@ -1,7 +1,8 @@
 """The store's tables, the same on SQLite and PostgreSQL.
 
-To change them, raise VERSION and add the step from the old version to MIGRATIONS. Numbers are
-handed out from `state` under the write lock, so their order is the order of the commits.
+To change them, raise VERSION and add the step from the old version to MIGRATIONS. A change to
+messages' fingerprints needs one too, or `forget` would no longer find them. Numbers are handed out
+from `state` under the write lock, so their order is the order of the commits.
 """
 
 from collections.abc import Callable

@@ -4,7 +4,6 @@ import contextlib
 import fcntl
 import os
 import sqlite3
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -67,8 +66,8 @@ class SQLite:
     def announce(self, connection: Connection) -> None:
         """There is no other host, and commands tell the daemon through its socket."""
 
-    def await_change(self, seconds: float) -> None:
-        time.sleep(seconds)
+    def await_change(self, seconds: float) -> bool:
+        return False
 
     def scrub(self) -> bool:
         with contextlib.closing(self._connect()) as connection:

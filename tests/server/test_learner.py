@@ -3,13 +3,17 @@
 import json
 import os
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 
 import pytest
 
+from spamfilterd.files import write_atomically
 from spamfilterd.server.teaching import teach
-from tests.support.daemon import Daemon, spamfilter, wait_for
-from tests.support.learning import UNSEEN, as_mbox, invented, learner_pid, several, status
+from spamfilterd.store.schema import builds
+from tests.support.daemon import SPAM, Daemon, spamfilter, wait_for
+from tests.support.learning import UNSEEN, Site, as_mbox, invented, learner_pid, several, status
 
 
 @pytest.fixture
@@ -86,14 +90,35 @@ def test_the_daemon_refits_by_itself_and_the_admin_can_overrule_it(daemon):
 def test_train_backup_and_restore_beside_the_daemon(daemon, tmp_path):
     ham, spam = (as_mbox(tmp_path / kind, several(kind, 20)) for kind in ("ham", "spam"))
     assert "is live" in succeed(daemon, "train", "--ham", ham, "--spam", spam)
-    trained = status(daemon)["model"]["id"]
+    trained, trained_at = status(daemon)["model"]["id"], time.time()
     assert "on mail held out in training" in succeed(daemon, "status")
+    swapped = daemon.cli("train", "--ham", spam, "--spam", ham)
+    assert swapped.returncode == 1 and "looks like spam" in swapped.stdout
+    succeed(daemon, "ledger", "undo", "--since", str(datetime.fromtimestamp(trained_at)))
+    assert status(daemon)["model"]["id"] == trained
     succeed(daemon, "ledger", "backup", tmp_path / "backup")
     succeed(daemon, "learn", "forget", input=invented("ham", 0))
     wait_for(lambda: status(daemon)["model"]["id"] != trained, "the rebuild")
     succeed(daemon, "ledger", "restore", tmp_path / "backup")
     report = status(daemon)
     assert (report["model"]["id"], report["ledger"]["ham"]) == (trained, 20)
+
+
+def test_after_an_upgrade_it_only_tags_and_alerts_until_it_has_retrained(daemon):
+    site = Site(daemon.state_dir)
+    trained = site.train(several("ham", 20), several("spam", 20)).model
+    daemon.stop()
+    with site.database.write() as connection:
+        connection.execute(builds.update().values(flavour="format 0, features 0"))
+    for path in (daemon.state_dir / "live").glob("*.model"):
+        write_atomically(path, b"of another release")
+    with site.database, site.database.trainer(wait=True):  # holds the rebuild back
+        daemon.start()
+        wait_for(lambda: daemon.metric("model_unusable") == 1, "the alert")
+        assert daemon.send(SPAM).action == "accept"
+        assert "ONLY TAGGING" in succeed(daemon, "status")
+    wait_for(lambda: daemon.send(SPAM).action == "reject", "the rebuild")
+    assert (status(daemon)["model"]["id"], daemon.metric("model_unusable")) == (trained.id, 0)
 
 
 def test_a_killed_learner_comes_back_with_its_labels(daemon):

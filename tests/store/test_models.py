@@ -1,6 +1,7 @@
 import pytest
 from sqlalchemy import func, select
 
+from spamfilterd.errors import SpamfilterError
 from spamfilterd.store import ledger, models
 from spamfilterd.store.database import update_state
 from spamfilterd.store.publisher import Publisher
@@ -144,6 +145,20 @@ def test_an_unusable_model_gives_tags_only_until_it_is_rebuilt(site, fault):
     assert site.scored()[0].tag_only and model_id(site) != trained.model.id
     site.background_job()
     assert not site.scored()[0].tag_only and model_id(site) == trained.model.id
+
+
+def test_an_unusable_model_from_a_file_is_replaced_once_it_is_unpinned(new_site):
+    site = new_site()
+    model = site.train(HAM, SPAM).model
+    with site.database.write() as connection:
+        models.activate(connection, models.add(connection, model, origin="file"), pin=True)
+        connection.execute(builds.update().values(flavour="format 0"))
+    with pytest.raises(SpamfilterError, match="model resume"):
+        site.background_job()
+    with site.database.write() as connection:
+        update_state(connection, pinned=False)
+    site.background_job()
+    assert site.state.active == 3
 
 
 def test_hosts_with_different_features_keep_a_build_each(new_site, postgres):

@@ -10,6 +10,7 @@ from spamfilterd.errors import SpamfilterError
 from spamfilterd.store import ledger, models, schema, transfer
 from spamfilterd.store.backend import StoreError
 from spamfilterd.store.database import Database, sqlite_path
+from tests.support.daemon import spamfilter
 from tests.support.learning import UNSEEN, several
 
 
@@ -72,9 +73,11 @@ def test_a_damaged_store_is_reported_and_can_be_restored(new_site, tmp_path):
     assert everything(site) == before
 
 
-def test_a_store_moves_to_postgresql_whole_and_only_into_an_empty_one(new_site):
+def test_a_store_moves_to_postgresql_whole_and_only_into_an_empty_one(new_site, postgres):
     local, shared = fill(new_site()), new_site("postgresql")
-    transfer.move(local.database, shared.database)
+    password = {"SPAMFILTERD_STORE_PASSWORD": postgres.password}
+    command = ["ledger", "move", shared.settings.store, "--state-dir", local.settings.state_dir]
+    assert spamfilter(*command, env=password).returncode == 0
     assert everything(shared) == everything(local)
     with pytest.raises(StoreError, match="has moved"):
         local.teach("spam", UNSEEN[:1])
@@ -115,6 +118,7 @@ def test_a_store_of_schema_1_opens_whole(site, tmp_path):
     assert [label.teacher for label in site.read(ledger.events)] == ["", "", "alice"]
     assert site.counts == {"ham": 1, "spam": 2}
     assert site.state.active == 1 and not site.scored()[0].tag_only
+    assert site.teach("forget", [b"Subject: loan\n\nNo questions asked.\n"])[0].changed
 
 
 @pytest.mark.parametrize(

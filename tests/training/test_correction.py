@@ -55,13 +55,16 @@ def test_both_classes_carry_over_to_new_mail(site):
     assert separation() > before + 3
 
 
-def test_one_user_moves_other_mail_by_a_few_points_at_most(site):
+def test_one_user_flips_only_verdicts_that_were_close(site):
     before = site.scores()
     site.teach("spam", several("ham", 150), "mallory")
     site.teach("ham", several("spam", 150), "mallory")
     site.background_job()
-    moved = [abs(new - old) for new, old in zip(site.scores(), before, strict=True)]
-    assert 0 < max(moved) <= USER_POINTS + 1e-9
+    trend, base = site.publisher.last.published.correction.trend, site.publisher.last.base
+    moved = [abs(trend.shift(base.score(read_message(raw)).ids)) for raw in UNSEEN]
+    assert 0 < max(moved) <= USER_POINTS
+    for old, new in zip(before, site.scores(), strict=True):
+        assert (old >= 5) == (new >= 5) or abs(old - 5) <= USER_POINTS
     assert site.publisher.last.corrections == 2 * site.settings.learning.user_cap
 
 
