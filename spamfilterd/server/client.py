@@ -30,8 +30,8 @@ _STAGES = {
     b"B": (0x10, 0x80000),
 }
 _ACTIONS = {b"a": "accept", b"c": "accept", b"r": "reject", b"t": "tempfail"}
-_HEAD = re.compile(rb"(?:From .*\n)?((?:[!-9;-~]++[ \t]*+:.*+(?:\n[ \t].*+)*+(?:\n|\Z))*+)\n?")
-_FIELD = re.compile(rb"([!-9;-~]++)[ \t]*+: ?(.*+(?:\n[ \t].*+)*+)")
+_HEAD = re.compile(rb"(?:From .*\n)?((?>[!-9;-~]++[ \t]*+:.*+(?>\n[ \t].*+)*+(?:\n|\Z))*+)\n?")
+_FIELD = re.compile(rb"([!-9;-~]++)[ \t]*+: ?(.*+(?>\n[ \t].*+)*+)")
 
 
 @dataclass

@@ -26,7 +26,7 @@ _OK = "SPAMD/1.1 0 EX_OK\r\n"
 _REQUEST_LINE = re.compile(rb"([A-Z_]+) SPAMC/(1\.[0-9]+)\r?\n")
 _HEADER_LINE = re.compile(rb"([A-Za-z][\w-]*):[ \t]*(.*?)[ \t\r]*\n")
 _EDITED_FIELD = re.compile(
-    rb"(?im)^(?:(subject)|%b[!-9;-~]*+)[ \t]*+:(.*+(?:\n[ \t].*+)*+)\n?" % marks.OUR_PREFIX.encode()
+    rb"(?im)^(?:(subject)|%b[!-9;-~]*+)[ \t]*+:(.*+(?>\n[ \t].*+)*+)\n?" % marks.OUR_PREFIX.encode()
 )
 # Where the header ends for procmail and Sieve, by the file's kind of line end.
 _HEAD_ENDS = {b"\n": re.compile(rb"(?m)^\n"), b"\r\n": re.compile(rb"(?m)^\r?\n")}
