@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.rivals.peer import LABELS, Peer, messages, read
+from tests.support.daemon import is_listening
 
 
 class Rspamd(Peer):
@@ -73,7 +74,7 @@ class Rspamd(Peer):
             (conf / "override.d" / name).write_text(text + "\n")
 
     def launch(self, workers: int = 0) -> None:
-        """Start, and wait for the control socket and for `workers` to load their rules."""
+        """Start, and wait for the controller's port and for `workers` to load their rules."""
         places = {"CONFDIR": "conf", "LOCAL_CONFDIR": "conf", "DBDIR": "", "RUNDIR": ""}
         variables = [f"--var={name}={self.work / sub}" for name, sub in places.items()]
         loaded = (
@@ -81,7 +82,7 @@ class Rspamd(Peer):
         )
         self.spawn(
             "rspamd", "-f", "-c", self.work / "conf/rspamd.conf", *variables,
-            ready=lambda log: (self.work / "rspamd.sock").exists()
+            ready=lambda log: is_listening(self.PORT)
             and (not self.RULES or len(re.findall(loaded, log)) >= workers),
         )  # fmt: skip
 
