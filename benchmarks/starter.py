@@ -7,6 +7,7 @@ import argparse
 import random
 import time
 from collections.abc import Callable, Iterator
+from email.message import EmailMessage
 from functools import cache
 from pathlib import Path
 
@@ -25,6 +26,12 @@ STEPS = {
 }  # fmt: skip
 CLEARANCE = 0.02  # between the highest left-out commercial message and the threshold
 INVENTED_COPIES = 3
+_OFFICE = "application/vnd.openxmlformats-officedocument"
+FILE_TYPES = {
+    "jpg": "image/jpeg", "png": "image/png", "pdf": "application/pdf", "zip": "application/zip",
+    "ics": "text/calendar", "xlsx": f"{_OFFICE}.spreadsheetml.sheet",
+    "docx": f"{_OFFICE}.wordprocessingml.document",
+}  # fmt: skip
 
 Mail = tuple[str, bytes, bool]  # source, message, is spam
 
@@ -40,18 +47,23 @@ def corpus_mail(corpora: Path) -> Iterator[Mail]:
 
 
 def invented_mail() -> Iterator[Mail]:
-    """Each text a few times, with different footers. Phishing copies those too, at times."""
+    """Each `subject | body | file` a few times, with different footers, which phishing copies."""
     chance = random.Random(0)
     lines = {path.stem: path.read_text("utf-8").splitlines() for path in MODELS.glob("invented/*")}
     for label, footer_share in (("ham", 1.0), ("spam", 0.25)):
         for line in lines[label] * INVENTED_COPIES:
-            subject, body = line.split(" | ", 1)
-            is_english = sum(map(str.isascii, body.split())) > 0.93 * len(body.split())
-            if is_english and chance.random() < footer_share:
+            subject, body, *files = map(str.strip, line.split("|"))
+            words = body.split()
+            is_english = sum(map(str.isascii, words)) > 0.93 * len(words)
+            if is_english and len(words) > 20 and chance.random() < footer_share:
                 body += " " + chance.choice(lines["footers"])
-            media_type = chance.choice(["text/html", "text/html", "text/plain"])
-            raw = f"Subject: {subject}\nContent-Type: {media_type}; charset=utf-8\n\n{body}"
-            yield "invented", raw.encode(), label == "spam"
+            message = EmailMessage()
+            message["Subject"] = subject
+            message.set_content(body, chance.choice(["html", "html", "plain"]))
+            for name in files:
+                media_type = FILE_TYPES[name.rpartition(".")[2]].split("/")
+                message.add_attachment(b"", *media_type, filename=name)
+            yield "invented", bytes(message), label == "spam"
 
 
 def read_sources(corpora: Path) -> dict[str, list[Example]]:

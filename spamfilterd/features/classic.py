@@ -16,7 +16,7 @@ MAX_CLASSIC_BYTES = 1 << 20
 MAX_STEMMED_LETTERS = 40
 
 # Stricter than the default reader: Enron-Spam has no blank line before a body that starts "hi :".
-_HEADER = re.compile(r"(?:[!-9;-~]++:.*\n?(?:[ \t].*\n?)*+)++")
+_HEADER = re.compile(r"(?>[!-9;-~]++:.*\n?(?>[ \t].*\n?)*+)++")
 _SUBJECT = re.compile(r"^subject:.*(?:\n[ \t].*)*", re.IGNORECASE | re.MULTILINE)
 _TAG = re.compile(r"<[^<>]*+>")
 _REPLACEMENTS = [

@@ -23,7 +23,7 @@ _MAIL_LABELS = {
     "iso2022kr": "iso2022_kr",
     "csiso2022kr": "iso2022_kr",
     "iso2022jp1": "iso2022_jp_1",
-    "iso2022jp2": "iso2022_jp_2",
+    "iso2022jp2": "iso2022_jp_ext",  # Python's iso2022_jp_2 raises RuntimeError on some input
     "iso2022jp3": "iso2022_jp_3",
     "cp50220": "iso2022_jp_ext",
     "cp50221": "iso2022_jp_ext",

@@ -5,11 +5,11 @@ hides it: mistaking visible text for hidden would let a sender keep it from the 
 """
 
 import re
-
-from spamfilterd.mail.limits import MAX_STYLE_RULES
+from functools import lru_cache
 
 Declarations = dict[str, str]
-_Rank = tuple[bool, int, int]  # !important, specificity, position
+_Ranked = list[tuple[tuple[int, int, int], str, str]]  # (!important, specificity, position)
+_NOTHING: tuple[Declarations, Declarations] = {}, {}
 
 _DECLARATION = re.compile(
     r";\s*+(display|visibility|opacity|color|background(?:-color|-image)?|font(?:-size)?"
@@ -29,86 +29,109 @@ _REVEALING = {
     "width": "auto", "display": "inline",
 }  # fmt: skip
 _HIDING_VALUES = ("none", "hidden", "0", "0px", "inherit")
-_INLINE_SPECIFICITY = 1000
+_MAX_BLOCK_CHARS, _MAX_SELECTOR_CHARS = 4000, 200
+_CERTAIN, _POSSIBLE, _NEVER = 2, 1, 0  # whether a rule applies
 
 
-def _parse(block: str) -> list[tuple[str, str, str]]:
-    """(property, value, "!" if important) in order. `block` is in lower case."""
-    return _DECLARATION.findall(";" + (_COMMENT.sub("", block) if "/*" in block else block))
+def _parse(block: str) -> tuple[Declarations, Declarations]:
+    """A block's normal and its !important declarations. Neither may be changed."""
+    return _parse_short(block) if len(block) < 500 else _parse_short.__wrapped__(block)
+
+
+@lru_cache(maxsize=1024)  # templates repeat their styles, within a message and across senders
+def _parse_short(block: str) -> tuple[Declarations, Declarations]:
+    found: tuple[Declarations, Declarations] = {}, {}
+    block = _COMMENT.sub("", block) if "/*" in block else block
+    for name, value, important in _DECLARATION.findall(";" + block.lower()):
+        found[bool(important)][name] = value.rstrip()
+    return found
+
+
+@lru_cache(maxsize=1024)
+def _parse_selector(selector: str) -> tuple[str, int, bool]:
+    """The tag, class or id that it ends in; its specificity; and whether that is all of it."""
+    selector = selector.strip()
+    simple = _SIMPLE_SELECTOR.fullmatch(selector)
+    subject = simple or _SUBJECT.search(selector)
+    if not subject or not selector:
+        return "?", 0, False
+    tag, name = (subject[1] or "").strip("*"), subject[2] or ""
+    specificity = 100 * selector.count("#") + 10 * selector.count(".") + bool(tag) + (not simple)
+    return tag + name, specificity, bool(simple)
+
+
+def _applies(at_rule: str) -> int:
+    if _UNCONDITIONAL.fullmatch(at_rule):
+        return _CERTAIN
+    return _NEVER if _NEVER_ON_SCREEN.match(at_rule) else _POSSIBLE
 
 
 class StyleSheet:
     """A page's rules, by the tag, class or id that they end in."""
 
-    def __init__(self) -> None:
-        self.rules_left = MAX_STYLE_RULES
+    def __init__(self, rules_left: int) -> None:
+        self.rules_left = rules_left
         self._blocks: dict[str, list[tuple[int, int, bool, str]]] = {}
-        self._ranked: dict[str, dict[str, tuple[_Rank, str]]] = {}
+        self._by_key: dict[str, _Ranked] = {}
+        self._by_element: dict[tuple[str, str, str], tuple[Declarations, Declarations]] = {}
 
     def add(self, css: str, media: str = "") -> None:
         css = _COMMENT.sub("", css.lower()).replace("<!--", "").replace("-->", "")
-        enclosing = [f"@media {media.strip().lower() or 'all'}"]
-        for text, brace in _BRACE.findall(css, 0, max(css.rfind("}") + 1, 0)):
+        enclosing = [("", _applies(f"@media {media.strip().lower() or 'all'}"))]
+        for text, brace in _BRACE.findall(css, 0, css.rfind("}") + 1):
             if brace == "{":
-                enclosing.append(text.rpartition(";")[2].strip())
+                prelude, applies = text.rpartition(";")[2].strip(), enclosing[-1][1]
+                if prelude.startswith("@"):
+                    prelude, applies = "", min(applies, _applies(prelude))
+                enclosing.append((prelude, applies))
             elif len(enclosing) > 1:
-                selectors = enclosing.pop()
-                if ":" in text and self.rules_left > 0:
-                    self._add_rule(selectors, text, enclosing[-4:])
+                selectors, applies = enclosing.pop()
+                if selectors and applies:
+                    self._add_rule(selectors, text[:_MAX_BLOCK_CHARS], applies == _CERTAIN)
 
-    def _add_rule(self, selectors: str, block: str, enclosing: list[str]) -> None:
-        if selectors.startswith("@") or any(map(_NEVER_ON_SCREEN.match, enclosing)):
-            return
-        unconditional = all(map(_UNCONDITIONAL.fullmatch, enclosing))
+    def _add_rule(self, selectors: str, block: str, certain: bool) -> None:
         for selector in selectors.split(",")[: self.rules_left]:
             self.rules_left -= 1
-            selector = selector.strip()[-200:]
-            simple = _SIMPLE_SELECTOR.fullmatch(selector)
-            if not (subject := simple or _SUBJECT.search(selector)) or not selector:
-                continue
-            tag, name = (subject[1] or "").strip("*"), subject[2] or ""
-            specificity = 100 * selector.count("#") + 10 * selector.count(".") + bool(tag)
-            rule = (specificity + (not simple), -self.rules_left, bool(simple) and unconditional)
-            self._blocks.setdefault(tag + name, []).append((*rule, block))
+            key, specificity, simple = _parse_selector(selector[-_MAX_SELECTOR_CHARS:])
+            rule = (specificity, -self.rules_left, simple and certain, block)
+            self._blocks.setdefault(key, []).append(rule)
 
     def declarations(self, tag: str, attributes: dict[str, str]) -> Declarations:
         """What the cascade leaves for one element."""
-        style = attributes.get("style")
-        inline = _parse(style.lower()) if style else []
-        keys = (
-            [key for key in _keys(tag, attributes) if key in self._blocks] if self._blocks else ()
-        )
-        if not keys and not (style and "!" in style):
-            return {name: value for name, value, _ in inline}
-        ranked = [
-            ((bool(important), _INLINE_SPECIFICITY, position), name, value)
-            for position, (name, value, important) in enumerate(inline)
-        ]
-        for key in keys:
-            ranked += [(rank, name, value) for name, (rank, value) in self._winners(key).items()]
-        return {name: value for _, name, value in sorted(ranked)}
+        normal, important = _parse(attributes["style"]) if "style" in attributes else _NOTHING
+        if self._blocks and self.rules_left > 0:
+            element = (tag, attributes.get("class", ""), attributes.get("id", ""))
+            ruled = self._by_element.get(element) or self._match(*element)
+            return {**ruled[0], **normal, **ruled[1], **important}
+        return normal | important if important else normal
 
-    def _winners(self, key: str) -> dict[str, tuple[_Rank, str]]:
+    def _match(self, tag: str, classes: str, name: str) -> tuple[Declarations, Declarations]:
+        keys = ["", tag]
+        for one in classes.lower().split():
+            keys += (f".{one}", f"{tag}.{one}")
+        if name:
+            keys += (f"#{name.lower()}", f"{tag}#{name.lower()}")
+        ranked = [item for key in keys if key in self._blocks for item in self._winners(key)]
+        self.rules_left -= (len(keys) + len(ranked)) // 4  # matching is work too
+        found: tuple[Declarations, Declarations] = {}, {}
+        for (important, _, _), declared, value in sorted(ranked):
+            found[important][declared] = value
+        self._by_element[tag, classes, name] = found
+        return found
+
+    def _winners(self, key: str) -> _Ranked:
         """Parsed on first use, as most of a template's rules match nothing."""
-        if key not in self._ranked:
-            winners = self._ranked[key] = {}
-            for specificity, position, certain, block in self._blocks[key]:
-                for name, value, important in _parse(block[:4000]):
-                    if not certain:
-                        if name not in _REVEALING or value.strip() in _HIDING_VALUES:
-                            continue
-                        value = _REVEALING[name]
-                    rank = (bool(important), specificity, position)
-                    if name not in winners or rank >= winners[name][0]:
-                        winners[name] = rank, value
-        return self._ranked[key]
-
-
-def _keys(tag: str, attributes: dict[str, str]) -> list[str]:
-    keys = ["", tag]
-    if classes := attributes.get("class"):
-        for name in classes.lower().split(None, 100):
-            keys += (f".{name}", f"{tag}.{name}")
-    if name := attributes.get("id", "").lower():
-        keys += (f"#{name}", f"{tag}#{name}")
-    return keys
+        if key not in self._by_key:
+            winners = {}
+            for specificity, position, certain, block in sorted(self._blocks[key]):
+                for important, declarations in enumerate(_parse(block)):
+                    for name, value in declarations.items():
+                        if certain or (name in _REVEALING and value not in _HIDING_VALUES):
+                            rank = (important, specificity, position)
+                            winners[important, name] = (
+                                rank,
+                                name,
+                                value if certain else _REVEALING[name],
+                            )
+            self._by_key[key] = list(winners.values())
+        return self._by_key[key]

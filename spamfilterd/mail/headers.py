@@ -1,8 +1,13 @@
 """Header blocks, encoded-words and MIME parameters. Never raises; linear in the bytes given."""
 
 import re
+from base64 import b64encode
 from binascii import a2b_qp
+from collections.abc import Callable
+from functools import partial
+from itertools import groupby
 from mmap import mmap
+from operator import itemgetter
 from urllib.parse import unquote_to_bytes
 
 from spamfilterd.mail.charsets import decode_text
@@ -14,20 +19,25 @@ Headers = list[tuple[bytes, bytes]]
 
 _NAME = rb"[!-9;-~]++"
 # A field goes on over indented lines, and over a MIME parameter whose indent was lost.
-_VALUE = rb".*+(?:\n(?:[ \t]|(?i:boundary|charset)=).*+)*+"
+_VALUE = rb".*+(?>\n(?:[ \t]|(?i:boundary|charset)=).*+)*+"
 _FIELD = re.compile(rb"(?m)^(%s)[ \t]*+:[ \t]*+(%s)" % (_NAME, _VALUE))
 _LINE = rb"%s[ \t]*+:%s(?:\n|\Z)" % (_NAME, _VALUE)
 # An MTA ends the message's header at a line that is no field. Clients read past one in a part.
-_BLOCK = re.compile(rb"(?:%s)*+" % _LINE)
-_PART_BLOCK = re.compile(rb"(?:%s|(?:[^\r\n].*+\n){1,3}?(?=(?i:content-t)))*+" % _LINE)
+_BLOCK = re.compile(rb"(?>%s)*+" % _LINE)
+_PART_BLOCK = re.compile(rb"(?>%s|(?:[^\r\n].*+\n){1,3}?(?=(?i:content-t)))*+" % _LINE)
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 # What a file may hold ahead of the message: a BOM, blank lines and an mbox separator.
-_LEAD_IN = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s*\n(?=From |%s:))?(?:>?From (?!\s*:).*\n)*+" % _NAME)
+_LEAD_IN = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s*\n(?=From |%s:))?(?>>?From (?!\s*:).*\n)*+" % _NAME)
 
-_ENCODED_WORD = re.compile(rb"=\?([^?\s]*+)\?([bBqQ])\?([^?]*+(?:\?(?!=)[^?\s]*+){0,8}+)\?=")
+_ENCODED_WORD = re.compile(rb"=\?([^?\s]*+)\?([bBqQ])\?([^?]*+(?>\?(?!=)[^?\s]*+){0,8}+)\?=")
+_DECODERS: dict[bytes, Callable[[bytes], bytes]] = {
+    b"": bytes,
+    b"b": decode_base64,
+    b"q": partial(a2b_qp, header=True),
+}
 _FOLD = re.compile(rb"\r?\n[ \t]*")
 _PARAMETER = re.compile(
-    rb"""(?<![\w-])([\w-]++)(?:\*(\d{1,3}))?(\*)?\s*+=\s*+(?:"((?:[^"\\]++|\\.)*+)"?|([^;\r\n]*+))"""
+    rb"""(?<![\w-])([\w-]++)(?:\*(\d{1,3}))?(\*)?\s*+=\s*+(?:"((?>[^"\\]++|\\.)*+)"?|([^;\r\n]*+))"""
 )
 _TRAILING_COMMENT = re.compile(rb"\s(?:\(|[\w-]+=).*")
 
@@ -70,18 +80,28 @@ def decode_header(value: bytes, body_charset: str = "") -> str:
     if b"=?" not in value:
         return decode_text(value, "", body_charset)
     pieces = _ENCODED_WORD.split(value)
-    runs = [("", pieces[0])]
+    runs = [("", b"", pieces[0])]
     for index in range(1, len(pieces), 4):
         label, method, payload, following = pieces[index : index + 4]
-        charset = label.partition(b"*")[0].decode("latin-1").lower()
-        data = decode_base64(payload) if method in b"bB" else a2b_qp(payload, header=True)
-        # Neighbours are joined as bytes, since a character may be cut between them.
-        if charset == runs[-1][0] and not charset.startswith("utf-7"):
-            data = runs.pop()[1] + data
-        runs.append((charset, data))
+        charset, method = label.partition(b"*")[0].decode("latin-1").lower(), method.lower()
+        # Neighbours are joined before decoding, since a character may be cut between them.
+        if runs[-1][:2] == (charset, method):
+            earlier = runs.pop()[2]
+            payload = earlier + (_missing_padding(earlier) if method == b"b" else b"") + payload
+        runs.append((charset, method, payload))
         if following.strip():
-            runs.append(("", following))
-    return "".join(decode_text(data, charset, body_charset) for charset, data in runs)
+            runs.append(("", b"", following))
+    decoded = ((charset, _DECODERS[method](payload)) for charset, method, payload in runs)
+    return "".join(
+        decode_text(b"".join(data for _, data in run), charset, body_charset)
+        for charset, run in groupby(decoded, itemgetter(0))
+    )
+
+
+def _missing_padding(base64: bytes) -> bytes:
+    """None for a group that was cut short, whose spare bits are seldom all zero."""
+    last = base64[len(base64) - len(base64.rpartition(b"=")[2]) % 4 :]
+    return b"=" if last and b64encode(decode_base64(last)).startswith(last) else b""
 
 
 def parameters(value: bytes) -> dict[bytes, bytes]:

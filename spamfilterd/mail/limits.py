@@ -8,8 +8,8 @@ MAX_PARTS = 2000
 MAX_FALSE_BOUNDARIES = 100_000  # boundary text that turns out to be content
 MAX_DEPTH = 40
 MAX_HTML_TOKENS = 100_000  # tags, comments and runs of text
-MAX_STYLE_CHARS = 1 << 20  # style sheets and style attributes together
-MAX_STYLE_RULES = 20_000
+MAX_STYLE_CHARS = 1 << 20  # style sheets, and style and class attributes, together
+MAX_STYLE_RULES = 20_000  # selectors, and their matches with elements
 MAX_LINKS = 200  # distinct hosts
 
 LIMIT_NAMES = ("size", "headers", "parts", "depth", "html", "style")

@@ -19,11 +19,13 @@ def link_host(url: str) -> str:
 
 def written_hosts(text: str) -> list[str]:
     """The hosts of the addresses that a client turns into links."""
-    return [_bare_host(found) for found in _WRITTEN_URL.findall(text) + _WRITTEN_WWW.findall(text)]
+    found = _WRITTEN_URL.findall(text) + _WRITTEN_WWW.findall(text)
+    return [_bare_host(authority) for authority in dict.fromkeys(found)]
 
 
 def _bare_host(authority: str) -> str:
-    match = _HOST.match(unquote(authority.rpartition("@")[2]).lower())
+    host = authority.rpartition("@")[2]
+    match = _HOST.match((unquote(host[:800]) if "%" in host else host).lower())
     return match[0].strip(".") if match else ""
 
 

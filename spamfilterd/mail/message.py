@@ -66,17 +66,14 @@ class Message:
 
 
 def read_message(raw: Buffer) -> Message:
-    opening = raw[:MAX_FIELD_BYTES]
-    if b"\n" not in opening and b"\r" in opening:  # saved with the old Mac line ends
-        raw = raw[:].replace(b"\r", b"\n")
     tree = MimeTree(raw)
     message = Message(raw, tree.headers, tree.fields, tree.limits, media_types=tree.media_types)
     message.charset = next((part.charset for part in tree.shown if part.charset), "")
     html = HtmlReader()
-    text = "\n".join([_part_text(part, html) for part in tree.shown])
+    text = "\n".join([_part_text(part, html).strip() for part in tree.shown])
     subject, subject_disguised = normalise(message.header_text(b"subject"))
     message.subject = SUBJECT_TAG.sub("", subject)
-    message.text, text_disguised = normalise(sample(_MBOX_QUOTE.sub("From ", text)))
+    message.text, text_disguised = normalise(_MBOX_QUOTE.sub("From ", sample(text)))
     message.prose, message.salad = split_salad(message.text)
     message.gtube = GTUBE in text or GTUBE in subject
     message.link_hosts = _distinct(html.hosts + written_hosts(message.text))
@@ -90,7 +87,7 @@ def read_message(raw: Buffer) -> Message:
         message.tricks.append("word-salad")
     if "text/html" in tree.media_types:
         _add_html_findings(message, html)
-        for limit in html.limits:
+        for limit in sorted(html.limits):
             tree.passed(limit)
     return message
 

@@ -15,6 +15,8 @@ from spamfilterd.mail.transfer import decode_transfer
 _MEDIA_TYPE = re.compile(rb"[\s\"]*(?:\([^)]*\)\s*)?([\w.+-]{1,60})\s*/\s*([\w.+-]{1,100})")
 _DELIMITER_TAIL = re.compile(rb"(--)?[ \t\r]*+(?:\n|\Z)")
 _UNDECLARED_BOUNDARY = re.compile(rb"--([^\s]{1,200}+)[ \t\r]*\n(?i:content-)")
+_NOTHING_MORE = re.compile(rb"\s*+\Z")
+_TEXT_PART = re.compile(rb"(?i)(?:content-.{0,200}\n){0,3}?content-type:\s{0,9}text/")
 _MESSAGE_TYPES = ("message/rfc822", "message/global")
 _MAX_INDENT = 80
 
@@ -37,6 +39,9 @@ class Part:
 
 class MimeTree:
     def __init__(self, raw: Buffer) -> None:
+        opening = raw[: limits.MAX_FIELD_BYTES]
+        if b"\n" not in opening and b"\r" in opening:  # saved with the old Mac line ends
+            raw = raw[:].replace(b"\r", b"\n")
         self.raw = raw
         self.limits: list[str] = ["size"] if len(raw) > limits.MAX_MESSAGE_BYTES else []
         self.media_types: set[str] = set()
@@ -118,7 +123,7 @@ class MimeTree:
     def _split(self, part: Part, boundary: bytes) -> Iterator[tuple[int, int]]:
         """The ranges between delimiter lines. An unclosed last one runs to the part's end."""
         raw, marker, position = part.raw, b"--" + boundary, part.start
-        opened = None
+        opened, all_indented = None, True
         # Base64 has no dash, and a search for one byte is ten times as fast.
         while (dash := raw.find(b"-", position, part.end)) >= 0:
             if (found := raw.find(marker, dash, part.end)) < 0:
@@ -130,9 +135,15 @@ class MimeTree:
             before = raw[max(part.start, found - _MAX_INDENT) : found]
             unindented = before.rstrip(b" \t")
             tail = _DELIMITER_TAIL.match(raw, position, part.end)
-            if not tail or unindented[-1:] not in b"\n" or (tail[1] and opened is None):
+            if (
+                not tail
+                or unindented[-1:] not in b"\n"
+                or (tail[1] and opened is None)
+                or (unindented != before and not all_indented and _may_hide_text(part, tail))
+            ):
                 self._false_boundaries_left -= 1
                 continue
+            all_indented &= unindented != before
             if opened is not None:
                 self._parts_left -= 1
                 kept = unindented.removesuffix(b"\n").removesuffix(b"\r")
@@ -142,6 +153,12 @@ class MimeTree:
             opened = position = tail.end()
         if opened is not None:
             yield opened, part.end
+
+
+def _may_hide_text(part: Part, delimiter_tail: re.Match[bytes]) -> bool:
+    """Clients take an indented delimiter for content, and show what follows it."""
+    harmless = _NOTHING_MORE if delimiter_tail[1] else _TEXT_PART
+    return not harmless.match(part.raw, delimiter_tail.end(), part.end)
 
 
 def _describe(part: Part, fields: dict[bytes, bytes]) -> bytes:
@@ -161,13 +178,11 @@ def _describe(part: Part, fields: dict[bytes, bytes]) -> bytes:
 
 
 def _displayed(alternatives: list[list[Part]]) -> list[list[Part]]:
-    """Clients show the last alternative they can, except that some prefer an earlier HTML one."""
+    """Clients show HTML in place of the plain text before it. In any other order, they differ."""
     usable = [
         parts
         for parts in alternatives
-        if any(part.end - part.start > 4 and part.media_type != "text/calendar" for part in parts)
+        if any(part.end - part.start > 2 and part.media_type != "text/calendar" for part in parts)
     ]
-    rich = [parts for parts in usable if any(part.media_type == "text/html" for part in parts)]
-    if rich and rich[-1] is not usable[-1]:
-        return [rich[-1], usable[-1]]
-    return (usable or alternatives)[-1:]
+    is_rich = [any(part.media_type == "text/html" for part in parts) for parts in usable]
+    return usable[is_rich.index(True) :] if any(is_rich) else usable or alternatives

@@ -14,7 +14,7 @@ WINDOW_WORDS = 48
 
 _BLANK = rf"\s{INVISIBLE}{BLANK_LETTERS}"
 # Scripts without spaces have no words to count, so a long run counts as several.
-_WORD = rf"(?:[{_BLANK}]*+[^{_BLANK}]{{1,8}}+)"
+_WORD = rf"(?>[{_BLANK}]*+[^{_BLANK}]{{1,8}}+)"
 _OPENING = re.compile(f"{_WORD}{{1,{OPENING_WORDS}}}+")
 _WINDOW = re.compile(f"{_WORD}{{1,{WINDOW_WORDS}}}+")
 _BLANK_RUN = re.compile(f"[{_BLANK}]{{64,}}+")
@@ -23,11 +23,10 @@ _TAIL_CHARS = WINDOW_WORDS * 8
 
 
 def sample(text: str) -> str:
-    text = text.strip()
+    if len(text) > WHOLE_TEXT_CHARS:  # offsets must not depend on the line ends
+        text = text.replace("\r\n", "\n").strip()
     if len(text) <= WHOLE_TEXT_CHARS:
         return text
-    if "\r" in text:  # offsets must not depend on the line ends
-        text = text.replace("\r\n", "\n")
     opening = _OPENING.match(text)
     if not opening:
         return ""

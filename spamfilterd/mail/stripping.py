@@ -11,12 +11,12 @@ _IDENTITY_FIELDS = (b"message-id", b"date")
 
 def without_attachments(raw: Buffer) -> bytes:
     """The message with each attachment's content cut out. Their names and types stay."""
-    kept, position = [], 0
-    for part in MimeTree(raw).attachments:
-        if part.raw is raw:
-            kept.append(raw[position : part.start])
+    tree, kept, position = MimeTree(raw), [], 0
+    for part in tree.attachments:
+        if part.raw is tree.raw:
+            kept.append(tree.raw[position : part.start])
             position = part.end
-    return b"".join([*kept, raw[position:]])
+    return b"".join([*kept, tree.raw[position:]])
 
 
 def fingerprint(message: Message) -> str:

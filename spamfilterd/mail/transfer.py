@@ -7,7 +7,7 @@ from binascii import Error, a2b_base64, a2b_qp
 _ALPHABET = (string.ascii_letters + string.digits + "+/").encode()
 _NOT_BASE64 = bytes(set(range(256)) - set(_ALPHABET))
 _PADDED_SOFT_BREAK = re.compile(rb"=[ \t]++\r?\n")
-_PROSE = re.compile(rb"\w \w")
+_PROSE = re.compile(rb"\A \w|\w \w")
 _MAX_PADDED_RUNS = 100_000
 
 

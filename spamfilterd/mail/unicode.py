@@ -10,7 +10,7 @@ INVISIBLE = (
 )
 BLANK_LETTERS = r"\u2800\u3164\uffa0"
 _INVISIBLE = re.compile(f"[{INVISIBLE}][{INVISIBLE}]*")
-_CONTROLS = dict.fromkeys([*range(9), *range(14, 28), 127])
+_PRINTABLE = bytes(range(32, 127))
 
 # Latin in all but code point, wherever they stand. NFKC covers the other styled alphabets.
 _STYLED = str.maketrans(
@@ -38,6 +38,7 @@ _MIXED_SCRIPTS = re.compile(f"[A-Za-z](?:{_LOOKALIKE}|(?<={_LOOKALIKE}.))")
 _LETTERS = re.compile(r"[^\W\d_]+")
 _LATIN_WORD = re.compile(f"[{_LATIN}]+")
 _LATIN_LETTER = re.compile(f"[{_LATIN}]")
+_COMBINING = re.compile(r"[\u0300-\u036f\u1161-\u11c2\u3099\u309a]")
 _STRAY_MARKS = re.compile(r"[\u0300-\u036f](?<=[ -~].)[\u0300-\u036f]*")
 _WORD = re.compile(r"[\w\u0300-\u036f\u0590-\u05c7\u064b-\u0670\u0900-\u0963\u0966-\u0eff]+")
 
@@ -45,19 +46,25 @@ _WORD = re.compile(r"[\w\u0300-\u036f\u0590-\u05c7\u064b-\u0670\u0900-\u0963\u09
 def normalise(text: str) -> tuple[str, bool]:
     """The text as read, and whether any of its letters were in disguise."""
     text = " ".join(text.split())
-    if text.isascii():
-        cleaned = text.translate(_CONTROLS)
-        return text if len(cleaned) == len(text) else " ".join(cleaned.split()), False
-    text, removed = _INVISIBLE.subn("", text)
-    disguised = bool(_STYLED_LETTER.search(text))
-    if disguised:
-        text = text.translate(_STYLED)
-    if removed or disguised or not unicodedata.is_normalized("NFKC", text):
+    # Most text has few characters beyond printable ASCII, so each step first looks at just those.
+    unusual = text.encode(errors="surrogatepass").translate(None, _PRINTABLE)
+    if not unusual:
+        return text, False
+    rare = " ".join(set(unusual.decode(errors="surrogatepass")))
+    respace = disguised = False
+    if _INVISIBLE.search(rare):
+        text, respace = _INVISIBLE.sub("", text), True
+    if _STYLED_LETTER.search(rare):
+        disguised = bool(_STYLED_LETTER.search(re.sub(f"[{BLANK_LETTERS}]", "", rare)))
+        text, respace = text.translate(_STYLED), True
+    if not unicodedata.is_normalized("NFKC", rare) or _COMBINING.search(rare):
         # Word by word, because normalising costs the same for the many that need none.
         words = [w if w.isascii() else unicodedata.normalize("NFKC", w) for w in text.split()]
-        text = " ".join(words)
-    text = _STRAY_MARKS.sub("", text)
-    if _ANY_LOOKALIKE.search(text) and _MIXED_SCRIPTS.search(text):
+        text, respace = _STRAY_MARKS.sub("", " ".join(words)), True
+        rare = unicodedata.normalize("NFKC", rare)
+    if respace:
+        text = " ".join(text.split())
+    if _ANY_LOOKALIKE.search(rare) and _MIXED_SCRIPTS.search(text):
         folded = _LETTERS.sub(_fold_latin_word, text)
         return folded, disguised or folded != text
     return text, disguised

@@ -26,14 +26,14 @@ _PIXELS = {"px": 1, "": 1, "pt": 4 / 3, "rem": 16, "in": 96, "cm": 38, "mm": 3.8
 _FONT_SHARES = {"em": 1, "ex": 0.5, "%": 0.01}
 _INHERITING = ("inherit", "unset", "currentcolor", "")
 _TAKES_BGCOLOR = frozenset({"body", "table", "tbody", "thead", "tfoot", "tr", "td", "th"})
+_MAY_REMOVE = {"opacity", "text-indent", "position", "overflow", "overflow-x", "overflow-y"}
 _UNREADABLE_PIXELS = 2.0
 _OFF_SCREEN_PIXELS = -900
 
 
 def look_inside(outer: Look, tag: str, attributes: dict[str, str], style: Declarations) -> Look:
-    _, removed, invisible, font_pixels, ink, paper = outer
-    if removed:
-        return outer
+    """`outer` is not removed."""
+    _, _, invisible, font_pixels, ink, paper = outer
     if tag == "a":
         ink = colours.LINK_BLUE if "href" in attributes else ink
     elif tag == "font":
@@ -54,21 +54,21 @@ def look_inside(outer: Look, tag: str, attributes: dict[str, str], style: Declar
         elif name == "font-size":
             font_pixels = _pixels(value, outer.font_pixels)
         elif name == "display":
-            removed |= value.rstrip() == "none"
+            removed |= value == "none"
         elif name == "background-color":
             paper = _paper(value, outer.paper)
         elif name == "background" or name == "background-image":
             if "url(" in value or "gradient(" in value or value == "unknown":
                 pictured = True
             elif name == "background":
-                found = _SHORTHAND_COLOUR.search(value.rstrip()[:200])
+                found = _SHORTHAND_COLOUR.search(value[:200])
                 paper = _paper(found[0], outer.paper) if found else colours.UNKNOWN
         elif name == "font":
             size = _FONT_SHORTHAND_SIZE.search(value)
             font_pixels = _pixels(size[0] if size else value, outer.font_pixels)
         elif name == "visibility":
             invisible = value.startswith(("hidden", "collapse"))
-        elif name.startswith(("o", "p", "text")):
+        elif name in _MAY_REMOVE:
             removed |= _takes_out_of_sight(name, value, style)
     if pictured:
         paper = colours.UNKNOWN
@@ -98,7 +98,7 @@ def _pixels(value: str, inherited: float) -> float:
     """A length. One that we cannot work out, like `large`, is big enough to read."""
     length = _LENGTH.match(value)
     if not length:
-        return inherited if value.rstrip() in _INHERITING else 16.0
+        return inherited if value in _INHERITING else 16.0
     number, unit = float(length[1]), length[2]
     return number * (_PIXELS.get(unit) or _FONT_SHARES[unit] * inherited)
 

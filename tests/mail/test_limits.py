@@ -1,0 +1,48 @@
+import pytest
+
+from spamfilterd.mail import limits
+from spamfilterd.mail.message import read_message
+from spamfilterd.mail.sampling import sample
+from tests.support.hostile import HOSTILE, MARKER
+
+PASSED = {
+    "100,000 nested multiparts": ["depth"],
+    "100,000 nested messages": ["depth"],
+    "100,000 parts": ["parts", "html"],
+    "1,000,000 false boundaries": ["parts"],
+    "100,000 headers": ["headers"],
+    "200,000 nested tags": ["html"],
+    "200,000 misnested tags": ["html"],
+    "200,000 stray end tags": ["html"],
+    "200,000 distinct styles": ["html", "style"],
+    "200,000 links": ["html"],
+    "20 MB of style sheet": ["style"],
+    "20,000 elements of 100 classes": ["style"],
+    "1 MB of style rules": ["style"],
+}
+
+
+@pytest.mark.parametrize("name", HOSTILE)
+def test_the_text_behind_any_padding_is_read_and_limits_are_named(name):
+    message = read_message(HOSTILE[name](1))
+    assert MARKER.decode() in message.text
+    assert len(message.text) < 12_000
+    assert message.limits == PASSED.get(name, [])
+
+
+def test_a_message_past_the_size_limit_is_read_up_to_it():
+    message = read_message(b"Subject: a\n\nfirst" + b" " * limits.MAX_MESSAGE_BYTES + b"last")
+    assert (message.text, message.limits) == ("first", ["size"])
+
+
+def test_a_long_text_is_sampled_from_end_to_end():
+    numbers = [int(word) for word in sample(" ".join(map(str, range(100_000)))).split()]
+    assert numbers[:500] == list(range(500))
+    assert {number // 12_500 for number in numbers} == set(range(8))
+    assert numbers[-1] == 99_999
+
+
+def test_blanks_between_words_take_nothing_from_the_sample():
+    words = [f"w{number}" for number in range(600)]
+    padded = (" \u200b\n" * 500).join(words)
+    assert read_message(b"Subject: a\n\n" + padded.encode()).text.split() == words

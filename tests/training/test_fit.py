@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+
+from spamfilterd.errors import SpamfilterError
+from spamfilterd.features.hashed import HashedFeatures
+from spamfilterd.mail.message import read_message
+from spamfilterd.model.file import load_model, starter_path
+from spamfilterd.model.linear import SPAM_POINTS
+from spamfilterd.training import folds, linear
+from spamfilterd.training.calibration import choose_thresholds
+from spamfilterd.training.examples import make_example
+from spamfilterd.training.fit import Options, train
+from spamfilterd.training.summary import describe_held_out
+from tests.support.labelled_mail import invented
+
+
+def examples(numbers):
+    return [make_example("", invented(n, spam), spam) for n in numbers for spam in (False, True)]
+
+
+TRAINING, LATER = examples(range(80)), examples(range(100, 140))
+
+
+def errors(model):
+    return int(((linear.margins(model, LATER) >= SPAM_POINTS) != linear.labels(LATER)).sum())
+
+
+def test_an_example_keeps_the_messages_ids():
+    raw = invented(1, True)
+    assert np.array_equal(make_example("", raw, True).ids, HashedFeatures().ids(read_message(raw)))
+
+
+@pytest.mark.parametrize("algorithm", linear.NB_SHARE)
+def test_each_algorithm_learns_and_repeats_itself(algorithm):
+    model = train(TRAINING, Options(algorithm))
+    assert errors(model) == 0
+    assert train(TRAINING, Options(algorithm)).id == model.id
+
+
+def test_a_large_set_is_fitted_on_its_hardest_part(monkeypatch):
+    monkeypatch.setattr(linear, "FIRST_ROUND_EXAMPLES", 20)
+    assert errors(train(TRAINING, Options())) == 0
+
+
+def test_a_missing_class_is_named_unless_there_is_a_prior():
+    starter, ham = load_model(starter_path()), TRAINING[::2]
+    with pytest.raises(SpamfilterError, match="no spam"):
+        train(ham, Options())
+    assert train(ham, Options(), starter) is starter
+
+
+def test_a_prior_is_improved_on():
+    starter = load_model(starter_path())
+    assert errors(train(TRAINING[:40], Options(), starter)) < errors(starter)
+
+
+@pytest.mark.parametrize("count", [1, 15])
+def test_identical_mail_in_both_classes_gives_a_model_that_flags_nothing(count):
+    raw = b"Subject: same\n\nsame"
+    model = train([make_example("", raw, spam) for spam in (False, True)] * count, Options())
+    assert model.score(read_message(raw)).points < SPAM_POINTS
+
+
+def test_with_little_ham_the_rate_is_called_an_estimate():
+    text = " ".join(describe_held_out(train(TRAINING, Options()).info))
+    assert "48 ham and 48 spam, later than what was fitted" in text
+    assert "0.1% is an estimate" in text
+    assert "at most 6.05%" in text  # 1 - 0.05 ** (1 / 48)
+
+
+def test_held_out_mail_is_later_than_what_was_fitted():
+    shuffled = TRAINING[::-1]
+    dates = np.array([example.date for example in shuffled])
+    for fitted, held in folds.later_mail(shuffled):
+        assert dates[fitted].max() < dates[held].min()
+
+
+def test_near_duplicates_stay_in_one_fold():
+    chance = np.random.default_rng(0)
+    mail = []
+    for number in range(20):
+        text = ", ".join("".join(chance.choice(list("abcdefgh"), 6)) for _ in range(200))
+        for name in ("one", "two", "three"):
+            mail.append(make_example("", f"\nDear {name} {text}".encode(), number % 2 == 0))
+    assert not folds.are_dated(mail)
+    for _, held in folds.other_mail(mail):
+        assert set(held.reshape(20, 3).sum(axis=1)) == {0, 3}
+
+
+@pytest.mark.parametrize("budget", [0.001, 0.01])
+def test_the_threshold_meets_the_budget_on_more_mail_of_the_kind(budget):
+    chance = np.random.default_rng(0)
+    ham, spam = chance.normal(-0.7, 0.4, 406_000), chance.normal(1.2, 0.4, 2000)
+    thresholds = choose_thresholds(ham[:6000], spam, budget)
+    assert 0.3 * budget < (ham[6000:] >= thresholds.spam).mean() < 1.5 * budget
+    assert (ham[6000:] >= thresholds.reject).mean() < budget / 20
+
+
+def test_spam_in_the_ham_folder_does_not_set_the_threshold():
+    chance = np.random.default_rng(0)
+    ham, spam = chance.normal(-1, 0.3, 4000), chance.normal(1, 0.2, 2060)
+    threshold = choose_thresholds(np.concatenate([ham, spam[:60]]), spam[60:], 0.001).spam
+    assert (spam >= threshold).mean() > 0.8
