@@ -30,7 +30,7 @@ _CLASSES = bytes(
     for c in (bytes([code]) for code in range(256))
 )
 _PLACEHOLDERS = bytes(ord("x") if bytes([code]).isalnum() else code for code in range(256))
-_RUNS = re.compile(rb"(.)\1*+", re.DOTALL)
+_RUNS = re.compile(rb"(.)\1*", re.DOTALL)
 _DOMAIN = re.compile(rb"@([\w.-]+)")
 _NAME_WORD = re.compile(r"[^\W\d_]{3,}")
 

@@ -4,7 +4,7 @@ Any change that moves an id needs a new FEATURE_VERSION, and a rebuilt starter m
 """
 
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from itertools import accumulate, pairwise
 from zlib import crc32
 
@@ -65,10 +65,8 @@ class _Reading:
         links, structure = fields.link_tokens(message), fields.structure_tokens(message)
         self.tokens = [*form, *map(str.encode, links), *map(str.encode, structure)]
         named = np.fromiter(map(crc32, self.tokens), np.uint32, len(self.tokens))
-        self.sizes = sizes = np.array(
-            [len(words) + len(pairs)]
-            + [*map(len, (grams, in_subject, address_grams, form, links, structure))]
-        )
+        others: tuple[Sized, ...] = (grams, in_subject, address_grams, form, links, structure)
+        self.sizes = sizes = np.array([len(words) + len(pairs), *map(len, others)])
         self.ids = ids = np.concatenate((words, pairs, grams, in_subject, address_grams, named))
         ids *= _MIXER
         ids >>= _SHIFTS.repeat(sizes)

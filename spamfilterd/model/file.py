@@ -106,7 +106,7 @@ def load_model(path: Path) -> Model:
 
 
 def parse_model(data: Buffer) -> Model:
-    """The table stays in `data`, so processes that map one file share it. safetensors would copy."""
+    """The table is not copied, as safetensors would, so processes that map one file share it."""
     table_from = 8 + int.from_bytes(data[:8], "little")
     try:
         index = msgspec.json.decode(data[8:table_from], type=_Index)

@@ -113,7 +113,8 @@ class Model:
         """The message's feature vector, at its ids."""
         rows, scaling = self.table.take(ids, axis=0), self.scaling
         factors = self._spread(ids, rows) / scaling.weight_unit
-        return np.sqrt(rows[:, 1] * scaling.mass_unit) * factors
+        factors *= np.sqrt(rows[:, 1] * scaling.mass_unit)
+        return factors
 
     def explain(self, message: Message) -> list[Evidence]:
         """Shares that add up to the score, the largest first."""

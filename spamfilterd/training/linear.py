@@ -122,10 +122,11 @@ def _sample(examples: Sequence[Example]) -> Sequence[Example]:
 def _hardest(first: Model, examples: Sequence[Example], sample: Sequence[Example]) -> list[Example]:
     """Those near the first round's boundary. The others would not move the SVM."""
     room = margins(first, examples) * np.where(labels(examples), 1, -1)
-    order = np.argsort(room, kind="stable")[: max(100, int((room < _NEAR_MARGIN).sum()))]
-    sizes = np.cumsum([len(examples[place].packed_ids) // 2 for place in order])
-    chosen = [examples[place] for place in order[: sizes.searchsorted(MAX_WORKING_IDS)]]
-    return chosen + [sample[0], sample[-1]]  # one of each class, whatever was chosen
+    near = np.flatnonzero(room <= max(_NEAR_MARGIN, np.quantile(room, 0.02)))
+    # Too many are thinned out evenly: the very hardest would be mostly wrong labels.
+    ids = sum(len(examples[place].packed_ids) // 2 for place in near)
+    chosen = [examples[place] for place in near[:: -(-ids // MAX_WORKING_IDS)]]
+    return [*chosen, sample[0], sample[-1]]  # one of each class, whatever was chosen
 
 
 def _fit_svm(examples: Sequence[Example], mass: Floats, by_group: Floats) -> Model:

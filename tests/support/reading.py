@@ -11,13 +11,13 @@ FRAGMENTS = [
     b"Content-Transfer-Encoding: quoted-printable\n", b"Content-Type: text/html\n\n", b"text/html",
     b"multipart/mixed", b"multipart/alternative", b"message/rfc822", b"; boundary=b", b"; charset=",
     b"; name*0*=", b"utf-7", b"utf-16", b"utf-32", b"iso-2022-jp", b"iso-2022-jp-2", b"iso-2022-kr",
-    b"hz-gb-2312", b"gb2312", b"\n", b"\r\n", b"\n\n", b"\n--b\n", b"\n--b--\n", b" ", b"=?utf-8?b?",
-    b"=?utf-7?q?", b"?=", b"+2AA-", b"\x1b$B", b"\x1b$)C", b"\x1bN", b"=C3", b"==", b"'", b'"', b"@",
+    b"hz-gb-2312", b"gb2312", b"\n", b"\r\n", b"\n\n", b"\n--b\n", b"\n--b--\n", b" ",
+    b"=?utf-7?q?", b"?=", b"+2AA-", b"\x1b$B", b"\x1b$)C", b"\x1bN", b"=C3", b"==", b"'", b'"',
     b"<table>", b"<tr>", b"<td>", b"</table>", b"<a href=", b"http://", b"</a>", b"<p ", b">",
     b"<font color=", b"<img alt=", b"<noscript>", b"<style>", b"</style>", b"<!--", b"-->",
     b' style="', b" class=a", b".a{", b"}", b"@media ", b"display:none;", b"color:", b"background:",
     b"font-size:", b"font:", b"opacity:", b"rgb(", b"hsla(", b"1,", b"50%", b")", b"#fff", b"0",
-    b"em", b"!important", b"&#0;", b"&#xd800;", b"1 Jan 99999 00:00 +9999",
+    b"=?utf-8?b?", b"@", b"em", b"!important", b"&#0;", b"&#xd800;", b"1 Jan 99999 00:00 +9999",
     *(text.encode() for text in ("\u200b", "р", "ᴀ", "\u0301", "ﷺ", "😀", "İ", "東")),
 ]  # fmt: skip
 
