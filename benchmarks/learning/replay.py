@@ -10,6 +10,8 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stdout
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from unittest import mock
 
@@ -18,6 +20,7 @@ import numpy as np
 from benchmarks.accuracy.common import markdown, read_corpus, score_all
 from spamfilterd.mail.message import read_message
 from spamfilterd.model.file import load_model
+from spamfilterd.store.ledger import batches
 from spamfilterd.training.charts import Axis, Chart
 from spamfilterd.training.examples import make_example
 from spamfilterd.training.fit import Options, train
@@ -27,6 +30,7 @@ from tests.support.learning import Site
 
 REPLAYED = ("spamassassin", "nvdimm")
 USERS_OF_THE_STARTER = ("server.live", "store.published", "store.refitting")
+IS_SPAM = attrgetter("spam")
 PAGE = """<!doctype html><meta charset="utf-8"><title>Learning from labels</title><style>
 figure {{ max-width: 640px; font: 14px sans-serif }} text {{ font-size: 12px }}
 polyline {{ fill: none; stroke-width: 2 }} .grid {{ stroke: #ddd; stroke-width: 1 }}
@@ -75,11 +79,13 @@ def few_labels(mail: list[Labelled], starter: Path, count: int) -> list[str]:
     return [f"{count} + {count}", f"{len(later):,}", *(errors(later, each) for each in scores)]
 
 
-def replay(mail: list[Labelled], starter: Path) -> tuple[Scores, str]:
+def replay(mail: list[Labelled], starter: Path, step: int) -> tuple[Scores, str]:
     scores = []
     with site_on(starter) as site:
-        for item in mail:
-            scores.append(site.teach("spam" if item.spam else "ham", [item.raw])[0].before)
+        for batch in batches(mail, step):
+            scores += site.scores([item.raw for item in batch])
+            for spam, items in groupby(sorted(batch, key=IS_SPAM), IS_SPAM):
+                site.teach("spam" if spam else "ham", [item.raw for item in items])
             if site.publisher.last.untried >= site.settings.learning.retrain_labels:
                 site.background_job()
         return np.array(scores), f"{site.state.passed} / {site.state.refused}"
@@ -106,6 +112,8 @@ def main() -> None:
     parser.add_argument("--starters", type=Path, help="keep the starters here, and use them again")
     parser.add_argument("--train-only", action="store_true", help="leave test/ out, for tuning")
     parser.add_argument("--few-only", action="store_true", help="skip the replay, which is slow")
+    parser.add_argument("--messages", type=int, help="replay only the first so many")
+    parser.add_argument("--step", type=int, default=1, help="score so many, then learn them")
     arguments = parser.parse_args()
     few, whole, charts = [], [], []
     with tempfile.TemporaryDirectory() as scratch:
@@ -118,9 +126,11 @@ def main() -> None:
             parts = ["train"] if arguments.train_only else ["train", "test"]
             mail = in_time_order(arguments.corpora / name, parts)
             few += [[name, *few_labels(mail, starter, count)] for count in (20, 50)]
+            print(*few[-2:], sep="\n", file=sys.stderr)
             if name in REPLAYED and not arguments.few_only:
+                mail = mail[: arguments.messages]
                 fixed = score_all(load_model(starter), (item.raw for item in mail))
-                learning, gate = replay(mail, starter)
+                learning, gate = replay(mail, starter, arguments.step)
                 costs = errors(mail, fixed), errors(mail, learning)
                 whole.append([name, f"{len(mail):,}", *costs, gate])
                 charts.append(plot(name, mail, fixed, learning))

@@ -68,6 +68,11 @@ def spread(seconds: Sequence[float]) -> str:
 def measure(daemons: Sequence[Daemon], new: list[bytes], others: list[bytes]) -> dict[str, str]:
     daemon, fresh = daemons[0], iter(new)
     figures = {"Added to scoring a message": added_to_scoring(daemon, others)}
+    cpu = cpu_seconds(daemon.workers)
+    for raw in others:
+        daemon.send(raw)
+    cpu = cpu_seconds(daemon.workers) - cpu
+    figures["Workers' CPU for a message, by milter"] = f"{cpu / len(others) * 1000:.2f} ms"
     time.sleep(2 * TICK_SECONDS)  # the learner gives memory back on its next round
     figures["Memory of all processes (PSS)"] = f"{pss_mib([daemon.pid]):.0f} MiB"
     figures["... the learner's part"] = f"{pss_mib([learner_pid(daemon)]):.0f} MiB"

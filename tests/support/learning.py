@@ -118,7 +118,7 @@ class Site:
         self.session.settle()
 
     def scored(self, mail=UNSEEN):
-        live = LiveModel(self.settings)
+        live = LiveModel(self.settings)  # as a process that starts now would
         return [live.score(read_message(raw)) for raw in mail]
 
     def scores(self, mail=UNSEEN):
