@@ -94,7 +94,7 @@ class Trouble:
             while True:
                 filler.write(bytes(1 << 20))
         failures = self.daemon.metric("errors_total", cause="spool")
-        self.daemon.send(mail.with_attachment(3_000_000, 1))
+        self.daemon.send(mail.with_attachment(30_000_000, 1))  # more than others may just free
         if self.daemon.metric("errors_total", cause="spool") == failures:
             raise RuntimeError("the daemon did not notice the full disk")
         # Either may fail, but mail must not notice.
@@ -201,7 +201,9 @@ def main() -> None:
         work, disk = (stack.enter_context(memory_disk(size)) for size in ("64m", "256m"))
         stack.enter_context(temporary_files_in_memory())
         models = trained_models(training, work)
-        daemon = stack.enter_context(Daemon(disk, SETTINGS, env={"TMPDIR": str(disk)}))
+        # Given only TMPDIR, a new worker would find it full and quietly use /tmp.
+        spool_there = f"import tempfile; tempfile.tempdir = {str(disk)!r}"
+        daemon = stack.enter_context(Daemon(disk, SETTINGS, prelude=spool_there))
         milter = f"{{ {daemon.socket}, default_action=accept }}"
         postfix = stack.enter_context(Postfix(milter, "hopcount_limit = 1000"))
         trouble = Trouble(daemon, disk, models)
