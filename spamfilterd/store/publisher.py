@@ -59,6 +59,8 @@ class Publisher:
             intact = last if last and stamps[1] == self._stamps[1] else None
             active = models.recipe(connection, state.active)
             published, base, needs_build = self._base(connection, active, intact)
+            # Taken before the slow part, so that a base replaced meanwhile is noticed next time.
+            base_stamp = (stamps if intact and base is intact.base else self._stamp(published))[1]
             labels = ledger.newest_corrections(connection, MAX_LABELS, self._cap)
             published = self._corrected(connection, published, base, labels, active)
             untried = sum(one.id > models.judged_through(state, active) for one in labels)
@@ -66,7 +68,7 @@ class Publisher:
                 with as_owner(self._settings.state_dir):
                     self._files.write(published)
             self.last = Synced(state, published, base, needs_build, len(labels), untried)
-            self._stamps = self._stamp(published)
+            self._stamps = stamp(self._files.current), base_stamp
             return self.last
 
     def _cap(self, teacher: str) -> int | None:

@@ -2,11 +2,13 @@ import pytest
 from sqlalchemy import func, select
 
 from spamfilterd.errors import SpamfilterError
+from spamfilterd.files import write_atomically
 from spamfilterd.store import ledger, models
 from spamfilterd.store.database import update_state
 from spamfilterd.store.publisher import Publisher
 from spamfilterd.store.refitting import Refitter
 from spamfilterd.store.schema import STARTER, builds
+from spamfilterd.training.correction import Corrector
 from tests.support.learning import UNSEEN, several
 
 HAM, SPAM = several("ham", 40), several("spam", 40)
@@ -189,6 +191,19 @@ def test_damaged_published_files_are_written_again(site):
         assert site.scored()[0].tag_only
         site.publisher.sync()
         assert site.scored() == before
+
+
+def test_a_base_replaced_during_a_publication_is_noticed(new_site, monkeypatch):
+    site = new_site()
+    site.train(HAM, SPAM)
+    site.publisher.sync()
+    (path,) = (site.settings.state_dir / "live").glob("*.model")
+    fit = Corrector.fit
+    with monkeypatch.context() as patch:
+        patch.setattr(Corrector, "fit", lambda *args: write_atomically(path, b"x") or fit(*args))
+        site.teach("spam", UNSEEN[:1])
+    site.publisher.sync()
+    assert not site.scored()[0].tag_only
 
 
 def test_the_history_of_models_is_bounded_and_keeps_the_active_one(new_site):
