@@ -1,8 +1,8 @@
 """Readable tokens from what surrounds the text: the sender's header fields, links and structure.
 
 Fields are chosen by name from those that a sender's software writes. So delivery headers, dates
-and any filter's verdict are never evidence, whatever they are called. Nor are mailing-list
-fields, which only memorise a route, or the transfer encoding, which a relay may change.
+and any filter's verdict are never evidence, whatever they are called. Nor are recipients and
+mailing-list fields, which only memorise a route, or the transfer encoding, which relays change.
 """
 
 import re
@@ -19,7 +19,7 @@ _SENDERS_FIELDS = frozenset(
     b" x-operating-system dkim-signature list-unsubscribe-post feedback-id auto-submitted"
     b" disposition-notification-to".split()
 )
-SPELLED_FIELDS = (b"from", b"reply-to", b"to", b"x-mailer", b"user-agent")
+SPELLED_FIELDS = (b"from", b"x-mailer", b"user-agent")
 _SPELLED_CHARS = 80
 _MAX_LINKS, _MAX_IMAGES, _MAX_ATTACHMENTS = 30, 10, 10
 

@@ -4,11 +4,13 @@ Prose repeats words and has punctuation. A long run that does neither is set apa
 """
 
 import re
+from itertools import chain, pairwise
 
 MIN_WORDS = 60
 MIN_DISTINCT_SHARE = 0.88
 _SHORTEST_RUN = b"\x01" * (4 * MIN_WORDS)
 _IN_RUN = bytes(c > 127 or chr(c).isalnum() or chr(c) in " '-_" for c in range(256))
+_IN_SMALL_RUN = bytes(inside and not 65 <= c <= 90 for c, inside in enumerate(_IN_RUN))
 _LONG_RUN = re.compile(_SHORTEST_RUN + b"\x01*")
 
 
@@ -18,13 +20,22 @@ def split_salad(text: str) -> tuple[str, str]:
     runs = encoded.translate(_IN_RUN)
     if _SHORTEST_RUN not in runs:
         return text, ""
-    prose, salad, position = [], [], 0
+    # Capitals are tried as borders first, to leave the sentences next to the salad whole.
+    spans = _salad_spans(encoded, encoded.translate(_IN_SMALL_RUN)) or _salad_spans(encoded, runs)
+    edges = [0, *chain.from_iterable(spans), len(encoded)]
+    pieces = [encoded[start:end].decode().strip() for start, end in pairwise(edges)]
+    return " ".join(filter(None, pieces[::2])), " ".join(pieces[1::2])
+
+
+def _salad_spans(encoded: bytes, runs: bytes) -> list[tuple[int, int]]:
+    spans = []
     for run in _LONG_RUN.finditer(runs):
-        words = encoded[run.start() : run.end()].lower().split()
+        start = encoded.find(b" ", *run.span()) if run.start() else 0
+        if start < 0:
+            continue
+        words = encoded[start : run.end()].lower().split()
         # Other scripts have punctuation of their own, and repeat their words less.
         latin = sum(map(bytes.isascii, words))
         if latin >= MIN_WORDS and len(set(words)) >= MIN_DISTINCT_SHARE * len(words):
-            prose.append(encoded[position : run.start()])
-            salad += words
-            position = run.end()
-    return b" ".join([*prose, encoded[position:]]).decode().strip(), b" ".join(salad).decode()
+            spans.append((start, run.end()))
+    return spans

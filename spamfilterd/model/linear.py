@@ -24,6 +24,7 @@ SPAM_POINTS = 5.0
 REJECT_POINTS = 15.0
 GTUBE_POINTS = 1000.0
 STRUCTURAL_LIMIT_POINTS = 3.0
+WORD_SALAD_POINTS = 2.0  # more than its words can take away by sharing slots with others
 _NOTABLE_POINTS = 1.0
 
 
@@ -79,6 +80,7 @@ class Model:
     ) -> None:
         self.info, self.features, self.table, self.scaling = info, features, table, scaling
         self.slots = len(table)
+        self._reads_prose = not isinstance(features, VocabularyFeatures)
         self._tests = [kind.upper() for kind in features.kinds]
 
     @cached_property
@@ -94,7 +96,7 @@ class Model:
         shares = [weight * factor for weight, factor in self._groups(ids, rows)]
         points = self.scaling.bias + sum(shares)
         tests: list[str] = []
-        for rule in _rules(message, points):
+        for rule in _rules(message, points, self._reads_prose):
             points += rule.points
             tests.append(rule.name)
         if message.gtube:
@@ -103,7 +105,7 @@ class Model:
         tests += [test for share, test in ranked[:3] if share >= _NOTABLE_POINTS]
         tests += [trick.upper().replace("-", "_") for trick in message.tricks]
         unseen = 1 - np.count_nonzero(rows[:, 1]) / len(ids) if len(ids) else 0.0
-        return Score(points, tuple(tests), ids, float(unseen))
+        return Score(points, tuple(dict.fromkeys(tests)), ids, float(unseen))
 
     def score_ids(self, ids: Ids) -> float:
         groups = self._groups(ids, self.table.take(ids, axis=0))
@@ -128,7 +130,7 @@ class Model:
             shares[self.features.kinds[group], names[slot]] += share
         evidence = [Evidence(*named, share) for named, share in shares.items() if share]
         evidence.append(Evidence("bias", "every message", self.scaling.bias))
-        evidence += _rules(message, sum(item.points for item in evidence))
+        evidence += _rules(message, sum(item.points for item in evidence), self._reads_prose)
         return sorted(evidence, key=lambda item: -abs(item.points))
 
     def _groups(self, ids: Ids, rows: NDArray[Any]) -> list[tuple[float, float]]:
@@ -153,13 +155,16 @@ class Model:
         return factors.repeat(edges[1:] - edges[:-1])
 
 
-def _rules(message: Message, points: float) -> list[Evidence]:
-    """The two things that are not learnt."""
+def _rules(message: Message, points: float, reads_prose: bool) -> list[Evidence]:
+    """What is not learnt."""
     if message.gtube:
         return [Evidence("rule", "GTUBE", GTUBE_POINTS - points)]
-    if STRUCTURAL_LIMITS.isdisjoint(message.limits):
-        return []
-    return [Evidence("rule", "EXCESSIVE_STRUCTURE", STRUCTURAL_LIMIT_POINTS)]
+    rules = []
+    if not STRUCTURAL_LIMITS.isdisjoint(message.limits):
+        rules.append(Evidence("rule", "EXCESSIVE_STRUCTURE", STRUCTURAL_LIMIT_POINTS))
+    if message.salad and reads_prose:
+        rules.append(Evidence("rule", "WORD_SALAD", WORD_SALAD_POINTS))
+    return rules
 
 
 def vocabulary_model(

@@ -23,12 +23,11 @@ from spamfilterd.training.metrics import Scores
 Floats = NDArray[np.float64]
 
 SMOOTHING = 0.1  # messages, added to each count
-RATIO_POWER, RARITY_POWER = 1.2, 1.5
-HAM_MASS = 0.8  # ham-leaning features count for less, as a sender can add them at will
+RATIO_POWER, RARITY_POWER = 0.7, 2.5
 BASE_MASS = 10.0  # in average features
-GROUP_WEIGHTS = {"subject": 0.9, "address": 0.9, "header": 1.2, "link": 0.5, "structure": 0.7}
+GROUP_WEIGHTS = {"subject": 0.9, "address": 0.55, "header": 1.3, "link": 0.3, "structure": 0.7}
 SVM_C = 4.0
-NB_SHARE = {"nbsvm": 0.4, "svm": 0.0, "nb": 1.0}
+NB_SHARE = {"nbsvm": 0.5, "svm": 0.0, "nb": 1.0}
 
 FIRST_ROUND_EXAMPLES = 4000
 MAX_WORKING_IDS = 16_000_000
@@ -55,7 +54,7 @@ def statistics(examples: Sequence[Example], algorithm: str) -> Statistics:
     messages = in_ham + in_spam
     mass = np.log((len(examples) + 1) / (messages + 0.5)) ** RARITY_POWER
     if algorithm == "nbsvm":
-        mass *= np.abs(ratio) ** RATIO_POWER * np.where(ratio < 0, HAM_MASS, 1) + 1e-3
+        mass *= np.abs(ratio) ** RATIO_POWER + 1e-3
     group = GROUP_STARTS.searchsorted(seen, "right") - 1
     mass *= (np.bincount(group, messages)[group]) / np.bincount(group, messages * mass)[group]
     found = Statistics(np.zeros(SLOTS), np.zeros(SLOTS))
@@ -122,7 +121,7 @@ def _sample(examples: Sequence[Example]) -> Sequence[Example]:
 def _hardest(first: Model, examples: Sequence[Example], sample: Sequence[Example]) -> list[Example]:
     """Those near the first round's boundary. The others would not move the SVM."""
     room = margins(first, examples) * np.where(labels(examples), 1, -1)
-    near = np.flatnonzero(room <= max(_NEAR_MARGIN, np.quantile(room, 0.02)))
+    near = np.flatnonzero(room <= max(_NEAR_MARGIN, np.quantile(room, 0.02))).tolist()
     # Too many are thinned out evenly: the very hardest would be mostly wrong labels.
     ids = sum(len(examples[place].packed_ids) // 2 for place in near)
     chosen = [examples[place] for place in near[:: -(-ids // MAX_WORKING_IDS)]]

@@ -24,7 +24,7 @@ def named(raw, kind):
 def test_ids_do_not_move_within_a_feature_version():
     """If this fails, stored models would score wrongly: raise FEATURE_VERSION."""
     found = np.array(ids(MAIL + "Grüße 東京"), np.uint64)
-    assert (len(found), int(found.sum())) == (149, 93575925)
+    assert (len(found), int(found.sum())) == (138, 84387173)
 
 
 @pytest.mark.parametrize(

@@ -54,6 +54,13 @@ def test_a_structural_limit_adds_points():
     )
 
 
+def test_word_salad_does_not_help_a_scam():
+    salad = " ".join(f"{a}{b}ing" for a in "abcdefghijklm" for b in "nopqrstuvwxy").encode()
+    score = STARTER.score(read_message(SCAM + b" " + salad))
+    assert score.points >= STARTER.score(read_message(SCAM)).points
+    assert score.tests.count("WORD_SALAD") == 1
+
+
 def test_a_saved_model_scores_the_same(tmp_path):
     save_model(STARTER, tmp_path / "model")
     message = read_message(SCAM)
