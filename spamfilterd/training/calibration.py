@@ -13,7 +13,7 @@ from spamfilterd.features.hashed import HashedFeatures
 from spamfilterd.model.linear import REJECT_POINTS, SPAM_POINTS, Model, ModelInfo, Scaling
 from spamfilterd.training.metrics import Scores
 
-USUAL_BUDGET, USUAL_THRESHOLD = 0.001, 0.3  # measured; see docs/model.md
+USUAL_BUDGET, USUAL_THRESHOLD = 0.001, 0.27  # measured; see docs/model.md
 USUAL_TAIL_SLOPE = 0.35  # margin per standard deviation
 SHOWN_FROM = 3  # a rate is shown, not estimated, once this many errors would be within it
 REJECT_MARGIN = 0.5

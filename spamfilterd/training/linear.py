@@ -25,8 +25,9 @@ Floats = NDArray[np.float64]
 SMOOTHING = 0.1  # messages, added to each count
 RATIO_POWER, RARITY_POWER = 0.7, 2.5
 BASE_MASS = 10.0  # in average features
-GROUP_WEIGHTS = {"subject": 0.9, "address": 0.55, "header": 1.3, "link": 0.3, "structure": 0.7}
+GROUP_WEIGHTS = {"subject": 0.9, "address": 0.55, "header": 1.0, "link": 0.3, "structure": 0.7}
 SVM_C = 4.0
+SVM_BIAS = -0.5  # fixed, so that mail of an unknown kind is ham until shown otherwise
 NB_SHARE = {"nbsvm": 0.5, "svm": 0.0, "nb": 1.0}
 
 FIRST_ROUND_EXAMPLES = 4000
@@ -129,16 +130,19 @@ def _hardest(first: Model, examples: Sequence[Example], sample: Sequence[Example
 
 
 def _fit_svm(examples: Sequence[Example], mass: Floats, by_group: Floats) -> Model:
-    blank = margin_model(np.zeros(SLOTS), mass, 0)
+    blank, spam = margin_model(np.zeros(SLOTS), mass, 0), labels(examples)
+    # LinearSVC takes no fixed bias. Dividing a row by the margin it still needs, and weighting it
+    # by the square of that, gives the same loss.
+    needed = np.where(spam, 1 - SVM_BIAS, 1 + SVM_BIAS)
     rows = [example.ids for example in examples]
     edges = np.cumsum([0, *map(len, rows)], dtype=np.int32)
     ids = np.concatenate(rows, dtype=np.int32, casting="unsafe")
     values = np.empty(len(ids))
-    for row, start in zip(rows, edges, strict=False):
-        values[start : start + len(row)] = blank.values(row) * by_group.take(row)
+    for row, start, need in zip(rows, edges, needed, strict=False):
+        values[start : start + len(row)] = blank.values(row) * by_group.take(row) / need
     del rows
-    svm = LinearSVC(C=SVM_C, dual=True, tol=0.05, max_iter=100, random_state=0)
+    svm = LinearSVC(C=SVM_C, dual=True, tol=0.05, max_iter=100, fit_intercept=False, random_state=0)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # only contradictory labels get there
-        svm.fit(sparse.csr_array((values, ids, edges), (len(examples), SLOTS)), labels(examples))
-    return margin_model(svm.coef_[0] * np.sqrt(mass) * by_group, mass, svm.intercept_[0])
+        svm.fit(sparse.csr_array((values, ids, edges), (len(examples), SLOTS)), spam, needed**2)
+    return margin_model(svm.coef_[0] * np.sqrt(mass) * by_group, mass, SVM_BIAS)
