@@ -109,12 +109,16 @@ def parameters(value: bytes) -> dict[bytes, bytes]:
     found: dict[bytes, bytes] = {}
     sections: dict[bytes, list[tuple[int, bytes, bytes]]] = {}
     for name, number, encoded, quoted, bare in _PARAMETER.findall(value):
-        text = _FOLD.sub(b" ", quoted) if quoted else _TRAILING_COMMENT.sub(b"", bare).strip()
+        text = quoted or bare.strip()
+        if b" " in text or b"\t" in text:
+            text = _FOLD.sub(b" ", text) if quoted else _TRAILING_COMMENT.sub(b"", text).strip()
         if number or encoded:
             sections.setdefault(name.lower(), []).append((int(number or 0), encoded, text))
         else:
             found.setdefault(name.lower(), text)
-    return found | {name: _join_sections(sorted(parts)) for name, parts in sections.items()}
+    for name, parts in sections.items():
+        found[name] = _join_sections(sorted(parts))
+    return found
 
 
 def _join_sections(sections: list[tuple[int, bytes, bytes]]) -> bytes:

@@ -19,6 +19,7 @@ _NOTHING_MORE = re.compile(rb"\s*+\Z")
 _TEXT_PART = re.compile(rb"(?i)(?:content-.{0,200}\n){0,3}?content-type:\s{0,9}text/")
 _MESSAGE_TYPES = ("message/rfc822", "message/global")
 _MAX_INDENT = 80
+_SEARCH_BYTES = 1 << 16
 
 
 @dataclass(slots=True)
@@ -124,10 +125,7 @@ class MimeTree:
         """The ranges between delimiter lines. An unclosed last one runs to the part's end."""
         raw, marker, position = part.raw, b"--" + boundary, part.start
         opened, all_indented = None, True
-        # Base64 has no dash, and a search for one byte is ten times as fast.
-        while (dash := raw.find(b"-", position, part.end)) >= 0:
-            if (found := raw.find(marker, dash, part.end)) < 0:
-                break
+        while (found := _find_marker(raw, marker, position, part.end)) >= 0:
             if self._parts_left <= 0 or self._false_boundaries_left <= 0:
                 self.passed("parts")
                 break
@@ -153,6 +151,15 @@ class MimeTree:
             opened = position = tail.end()
         if opened is not None:
             yield opened, part.end
+
+
+def _find_marker(raw: Buffer, marker: bytes, start: int, end: int) -> int:
+    """`raw.find`, but leaping from dash to dash: base64 has none, and that is ten times as fast."""
+    while (dash := raw.find(b"-", start, end)) >= 0:
+        start = dash + _SEARCH_BYTES
+        if (found := raw.find(marker, dash, min(end, start + len(marker)))) >= 0:
+            return found
+    return -1
 
 
 def _may_hide_text(part: Part, delimiter_tail: re.Match[bytes]) -> bool:

@@ -50,7 +50,8 @@ class Spool:
             self._flush()
         if self._written < MEMORY_BYTES:  # the disk filled up at once
             return b"".join(self.chunks())
-        return mmap.mmap(self._file.fileno(), self._written, access=mmap.ACCESS_READ)
+        flags = mmap.MAP_SHARED | mmap.MAP_POPULATE  # all of it will be searched
+        return mmap.mmap(self._file.fileno(), self._written, flags, mmap.PROT_READ)
 
     def chunks(self, start: int = 0) -> Iterator[bytes]:
         """What was kept from `start` on, without holding it all in memory. Raises OSError."""

@@ -119,3 +119,9 @@ def test_a_filters_subject_tag_is_dropped(tag):
     assert (
         read_message(f"Subject: Re: {tag}spam filters\n\n".encode()).subject == "Re: spam filters"
     )
+
+
+@pytest.mark.parametrize("size", range(65_490, 65_520))
+def test_a_delimiter_is_found_at_any_distance(size):
+    attachment = b"Content-Type: image/png\n\n" + b"A" * size
+    assert read_message(multipart(attachment, b"\none", boundary=b"a-b-c-d")).text == "one"
