@@ -86,8 +86,9 @@ def builder(sources: dict[str, list[Example]]) -> Callable[[frozenset[str]], Mod
 
     def fit(without: frozenset[str]) -> Model:
         # Naive Bayes scales the features but adds no weights: it takes all commerce for spam.
+        # The threshold is far out already, so a bias towards ham would only let short scams by.
         examples = chosen(without)
-        return fit_margin(examples, "svm", statistics(examples, "nbsvm"))
+        return fit_margin(examples, "svm", statistics(examples, "nbsvm"), svm_bias=0)
 
     @cache
     def highest(without: frozenset[str]) -> dict[str, float]:

@@ -64,7 +64,9 @@ def statistics(examples: Sequence[Example], algorithm: str) -> Statistics:
     return found
 
 
-def fit_margin(examples: Sequence[Example], algorithm: str, found: Statistics) -> Model:
+def fit_margin(
+    examples: Sequence[Example], algorithm: str, found: Statistics, svm_bias: float = SVM_BIAS
+) -> Model:
     """`examples` hold both classes."""
     by_group = np.repeat([GROUP_WEIGHTS.get(kind, 1.0) for kind in KINDS], _GROUP_SIZES)
     sample = _sample(examples)
@@ -77,9 +79,9 @@ def fit_margin(examples: Sequence[Example], algorithm: str, found: Statistics) -
         stretch = 2 * share / max(high - low, 1e-6)
         weights, bias = bayes * stretch, -stretch * (low + high) / 2
     if share < 1:
-        svm = _fit_svm(sample, found.mass, by_group)
+        svm = _fit_svm(sample, found.mass, by_group, svm_bias)
         if len(sample) < len(examples):
-            svm = _fit_svm(_hardest(svm, examples, sample), found.mass, by_group)
+            svm = _fit_svm(_hardest(svm, examples, sample), found.mass, by_group, svm_bias)
         weights += (1 - share) * svm.table[:, 0]
         bias += (1 - share) * svm.scaling.bias
     return margin_model(weights, found.mass, bias)
@@ -129,11 +131,11 @@ def _hardest(first: Model, examples: Sequence[Example], sample: Sequence[Example
     return [*chosen, sample[0], sample[-1]]  # one of each class, whatever was chosen
 
 
-def _fit_svm(examples: Sequence[Example], mass: Floats, by_group: Floats) -> Model:
+def _fit_svm(examples: Sequence[Example], mass: Floats, by_group: Floats, bias: float) -> Model:
     blank, spam = margin_model(np.zeros(SLOTS), mass, 0), labels(examples)
     # LinearSVC takes no fixed bias. Dividing a row by the margin it still needs, and weighting it
     # by the square of that, gives the same loss.
-    needed = np.where(spam, 1 - SVM_BIAS, 1 + SVM_BIAS)
+    needed = np.where(spam, 1 - bias, 1 + bias)
     rows = [example.ids for example in examples]
     edges = np.cumsum([0, *map(len, rows)], dtype=np.int32)
     ids = np.concatenate(rows, dtype=np.int32, casting="unsafe")
@@ -145,4 +147,4 @@ def _fit_svm(examples: Sequence[Example], mass: Floats, by_group: Floats) -> Mod
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # only contradictory labels get there
         svm.fit(sparse.csr_array((values, ids, edges), (len(examples), SLOTS)), spam, needed**2)
-    return margin_model(svm.coef_[0] * np.sqrt(mass) * by_group, mass, SVM_BIAS)
+    return margin_model(svm.coef_[0] * np.sqrt(mass) * by_group, mass, bias)
