@@ -30,14 +30,14 @@ MAX_TREND_LABELS = 250
 
 # The trend is a linear SVM (squared hinge) on top of the base model's points.
 MARGIN_POINTS = 30.0
-SOFTNESS = 0.1
+SOFTNESS = 0.05
 NAMED_SOFTNESS = 0.05  # more, for each label that the same capped user gave
 HALF_TRUST_LABELS = 2  # with this many of the rarer class, the trend has half its strength
 # The threshold stays this many standard deviations above the ham, and this far towards the spam.
-HAM_SPREADS, TOWARDS_SPAM = 2.0, 0.68
+HAM_SPREADS, TOWARDS_SPAM = 2.7, 0.68
 # A few labels show little of the ham, so the first points of a rise are ignored: this many, and
 # more by the share of the labelled spam that the base model catches anyway.
-LEAST_DOUBT, DOUBT_IF_ALL_CAUGHT = 2.0, 12.0
+LEAST_DOUBT, DOUBT_IF_ALL_CAUGHT = 2.0, 9.0
 # How far the trend may move a message: so much per label, per capped user, and in all.
 LABEL_POINTS, USER_POINTS, MAX_POINTS = 1.0, 4.0, 50.0
 
