@@ -36,7 +36,8 @@ def main() -> None:
         for name, build in HOSTILE.items():
             raw, quarter = build(1), build(0.25)
             path.write_bytes(raw)
-            growth = seconds(read_message, raw) / seconds(read_message, quarter)
+            whole, part = (min(seconds(read_message, m) for _ in range(3)) for m in (raw, quarter))
+            growth = whole / part
             times = (
                 seconds(subprocess.run, scan, check=True, stdout=subprocess.DEVNULL),
                 seconds(through_milter, daemon, raw),

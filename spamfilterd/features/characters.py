@@ -45,6 +45,11 @@ def code_units(text: str) -> NDArray[np.intp]:
     return np.frombuffer(text[:MAX_UNITS].encode("utf-16-le"), "<u2")[:MAX_UNITS].astype(np.intp)
 
 
+def length(text: str) -> int:
+    """In code units."""
+    return len(text) if text.isascii() else len(text.encode("utf-16-le")) // 2
+
+
 def hash_tokens(units: NDArray[np.intp]) -> tuple[Hashes, NDArray[np.intp]]:
     """Each token's hash, in lower case, and where it starts. The first unit must be a space."""
     kinds = _KINDS.take(units)

@@ -50,12 +50,12 @@ class _Reading:
         words, self.starts = characters.hash_tokens(units)
         spelled = SPELLED_CHARS
         if message.salad:  # a word in a salad says nothing of what it would say in prose
-            prose_length = len(characters.code_units(prose))
+            prose_length = characters.length(prose)
             words[self.starts.searchsorted(prose_length - 1) :] ^= _MIXER
             spelled = min(spelled, prose_length)
         pairs = words[:-1] * _PAIR_MIXER
         pairs += words[1:]
-        in_subject = words[: self.starts.searchsorted(len(subject.encode("utf-16-le")) // 2)]
+        in_subject = words[: self.starts.searchsorted(characters.length(subject))]
         grams = characters.hash_grams(units[:spelled])
         self.addresses = [] if body_only else fields.spelled_fields(message)
         address_grams = words[:0]
@@ -81,7 +81,7 @@ class _Reading:
         for middle in range(1, self.sizes[1] + 1):
             yield words[max(0, bisect_right(edges, middle, hi=len(words)) - 1)] if words else ""
         yield from words[: self.sizes[2]]
-        ends = list(accumulate(len(characters.code_units(value)) + 1 for value in self.addresses))
+        ends = list(accumulate(characters.length(value) + 1 for value in self.addresses))
         for middle in range(1, self.sizes[3] + 1):
             field = bisect_right(ends, middle)
             yield f"{fields.SPELLED_FIELDS[field].decode()}: {self.addresses[field]}"

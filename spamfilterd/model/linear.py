@@ -101,8 +101,9 @@ class Model:
             tests.append(rule.name)
         if message.gtube:
             points = GTUBE_POINTS
-        ranked = sorted(zip(shares, self._tests, strict=True), reverse=True)
-        tests += [test for share, test in ranked[:3] if share >= _NOTABLE_POINTS]
+        if max(shares) >= _NOTABLE_POINTS:
+            ranked = sorted(zip(shares, self._tests, strict=True), reverse=True)
+            tests += [test for share, test in ranked[:3] if share >= _NOTABLE_POINTS]
         tests += [trick.upper().replace("-", "_") for trick in message.tricks]
         unseen = 1 - np.count_nonzero(rows[:, 1]) / len(ids) if len(ids) else 0.0
         return Score(points, tuple(dict.fromkeys(tests)), ids, float(unseen))

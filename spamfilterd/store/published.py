@@ -65,7 +65,9 @@ def map_model(path: Path) -> Model:
             mapped = mmap.mmap(stream.fileno(), 0, prot=mmap.PROT_READ)
         except ValueError:
             raise ModelError(f"{path} is empty") from None
-    return parse_model(mapped)
+    model = parse_model(mapped)
+    mapped.madvise(mmap.MADV_DONTNEED)  # the checksum read every page; the learner may need none
+    return model
 
 
 def stamp(path: Path) -> tuple[int, int, int] | None:
