@@ -56,7 +56,8 @@ def read_block(raw: Buffer, start: int, end: int, room: int, in_part: bool) -> t
     """The fields in the first `room` bytes of the block at `start`, and where the body starts."""
     horizon = min(end, start + room)
     stop = _match_end(_PART_BLOCK if in_part else _BLOCK, raw, start, horizon)
-    fields = [(name.lower(), value.rstrip()) for name, value in _FIELD.findall(raw[start:stop])]
+    block = raw[start:stop].replace(b"\r\n", b"\n")  # so a fold is the same from any source
+    fields = [(name.lower(), value.rstrip()) for name, value in _FIELD.findall(block)]
     if raw[stop : stop + 1] == b"\n":
         return fields, min(end, stop + 1)
     if raw[stop : stop + 2] == b"\r\n":

@@ -52,6 +52,11 @@ def test_dates_are_no_features():
     assert ids(MAIL + "2026-03-03") == ids(MAIL + "1999-12-31")
 
 
+def test_the_line_ends_of_a_folded_field_are_no_features():
+    folded = MAIL.replace("<1.a@shop.example>", "<1.a@shop\n (relay) example>")
+    assert ids(folded.replace("\n", "\r\n")) == ids(folded)
+
+
 def test_body_only_leaves_out_the_headers():
     body_only, other = HashedFeatures(body_only=True), MAIL.replace("Shop <news", "Bank <x")
     assert ids(other) != ids(MAIL)
