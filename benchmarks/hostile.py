@@ -6,6 +6,7 @@ python -m benchmarks.hostile
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.accuracy.common import markdown
@@ -17,7 +18,7 @@ from tests.support.labelled_mail import PROGRAM
 CAP = ("prlimit", f"--as={1 << 30}")
 
 
-def seconds(action, *arguments, **options) -> float:
+def seconds(action: Callable[..., object], *arguments: object, **options: object) -> float:
     began = time.perf_counter()
     action(*arguments, **options)
     return time.perf_counter() - began

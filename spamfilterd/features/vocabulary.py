@@ -7,7 +7,6 @@ import numpy as np
 from spamfilterd.features.hashed import Ids
 from spamfilterd.mail.message import Message
 
-TOKENIZERS = ("classic-nb", "classic-svm")
 UNSEEN = "(words not seen in training)"
 
 
