@@ -5,6 +5,8 @@ Any bytes are accepted and nothing is raised. Time is linear; at most MAX_WRAPPE
 
 import re
 
+from spamfilterd.mail.subject_tags import SUBJECT_TAG
+
 MAX_WRAPPERS = 4  # a message can pass several SpamAssassins
 
 _HEADER_END = re.compile(rb"\n\r?\n")
@@ -15,7 +17,6 @@ _ORIGINAL = re.compile(
 )
 _SUBJECT = re.compile(rb"(?im)^subject:([^\r\n]*(?:\r?\n[ \t][^\r\n]*)*)")
 _PREVIOUS_SUBJECT = re.compile(rb"(?im)^x-spam-prev-subject:([^\r\n]*(?:\r?\n[ \t][^\r\n]*)*)")
-_MENTIONS_SPAM = re.compile(rb"(?i)spam|junk")
 _TRASHED_FLAG = re.compile(r"/cur/[^/]*:2,[A-Z]*T[A-Za-z]*$")
 _MOZILLA_STATUS = re.compile(rb"(?:X-[\w-]+:.*\n){0,2}?X-Mozilla-Status: [0-9a-f]{3}[89a-f]\r?\n")
 _FOLDER_DATA = b"\nSubject: DON'T DELETE THIS MESSAGE -- FOLDER INTERNAL DATA"
@@ -84,10 +85,6 @@ def _untagged(raw: bytes) -> bytes:
     # SpamAssassin keeps the old Subject, which undoes a tag of any wording.
     if previous and subject[1].rstrip().endswith(previous[1].strip()):
         untagged = previous[1]
-    elif _MENTIONS_SPAM.search(subject[1]):
-        from spamfilterd.mail.message import SUBJECT_TAG  # too slow to import for every `learn`
-
-        untagged = SUBJECT_TAG.sub("", subject[1].decode("latin-1")).encode("latin-1")
     else:
-        return raw
+        untagged = SUBJECT_TAG.sub("", subject[1].decode("latin-1")).encode("latin-1")
     return raw[: subject.start(1)] + untagged + raw[subject.end(1) :]

@@ -15,13 +15,10 @@ from spamfilterd.mail.links import written_hosts
 from spamfilterd.mail.mime import MimeTree, Part
 from spamfilterd.mail.salad import split_salad
 from spamfilterd.mail.sampling import sample
+from spamfilterd.mail.subject_tags import SUBJECT_TAG
 from spamfilterd.mail.unicode import normalise
 
 GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
-_TAG_WORDS = r"(?:possible |probable |suspected |likely )?(?:spam|junk)\??(?:[ :=(]+[\d.]+\)?)?"
-SUBJECT_TAG = re.compile(
-    rf"(?:\*{{2,9}} ?{_TAG_WORDS} ?\*{{2,9}}|[\[{{(] ?{_TAG_WORDS} ?[\]}})]):? *", re.IGNORECASE
-)
 _META_CHARSET = re.compile(rb"(?i)<meta[^>]{0,200}?charset\s*=\s*[\"']?([\w-]+)")
 _MBOX_QUOTE = re.compile(r">>{0,8}From ")  # a mailbox may have added one that cannot be told apart
 _MUCH_HIDDEN_CHARS = 400
