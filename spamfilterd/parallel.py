@@ -29,7 +29,7 @@ def ordered_map(
     function: Callable[[Item], Result], items: Iterable[Item], size: Callable[[Item], int]
 ) -> Iterator[Result]:
     """`map(function, items)`. Items and results must pickle; `size` gives an item's bytes."""
-    batches = _batches(items, size)
+    batches = in_batches(items, size, BATCH_ITEMS, BATCH_BYTES)
     first = deque(islice(batches, 2))
     workers = min(len(os.sched_getaffinity(0)), MAX_WORKERS) if len(first) == 2 else 1
     batches = chain((first.popleft() for _ in range(len(first))), batches)
@@ -38,15 +38,16 @@ def ordered_map(
     return (function(item) for batch, _ in batches for item in batch)
 
 
-def _batches(
-    items: Iterable[Item], size: Callable[[Item], int]
+def in_batches(
+    items: Iterable[Item], size: Callable[[Item], int], most_items: int, enough_bytes: int
 ) -> Iterator[tuple[list[Item], int]]:
+    """Each batch, with its bytes."""
     batch: list[Item] = []
     weight = 0
     for item in items:
         batch.append(item)
         weight += size(item)
-        if len(batch) == BATCH_ITEMS or weight >= BATCH_BYTES:
+        if len(batch) == most_items or weight >= enough_bytes:
             yield batch, weight
             batch, weight = [], 0
     if batch:

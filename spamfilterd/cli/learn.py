@@ -14,6 +14,7 @@ from spamfilterd.errors import SpamfilterError
 from spamfilterd.mail.importing import as_received
 from spamfilterd.mail.limits import MAX_MESSAGE_BYTES
 from spamfilterd.mail.mailboxes import Stored, read_mailboxes
+from spamfilterd.parallel import in_batches
 from spamfilterd.server.teaching import MAX_BATCH, Lesson, Outcome, Reply, Verb, teach
 from spamfilterd.settings.load import Settings
 
@@ -37,8 +38,9 @@ def learn(settings: Settings, verb: Verb, paths: tuple[str, ...], user: str | No
         raise SpamfilterError("--user is empty: give a name, or leave it out to teach as the admin")
     problems, notes = Problems(), {}
     send: Send = functools.partial(teach, settings.state_dir, verb, user=user)
+    found = _learnable(read_mailboxes(paths, problems), problems)
     with contextlib.ExitStack() as stack:
-        for batch in _batches(read_mailboxes(paths, problems), problems):
+        for batch, _ in in_batches(found, lambda one: len(one.raw), MAX_BATCH, BATCH_BYTES):
             mail = [as_received(stored.raw) for stored in batch]
             try:
                 reply = send(mail)
@@ -64,18 +66,12 @@ def _describe(verb: Verb, outcome: Outcome) -> str:
     return f"{deed}, score {outcome.before:.1f} -> {outcome.after:.1f}"
 
 
-def _batches(mail: Iterable[Stored], problems: Problems) -> Iterator[list[Stored]]:
-    batch: list[Stored] = []
+def _learnable(mail: Iterable[Stored], problems: Problems) -> Iterator[Stored]:
     for stored in mail:
         if len(stored.raw) > MAX_MESSAGE_BYTES:
             problems(f"{stored.source}: it is larger than {MAX_MESSAGE_BYTES >> 20} MiB")
-            continue
-        batch.append(stored)
-        if len(batch) == MAX_BATCH or sum(len(one.raw) for one in batch) >= BATCH_BYTES:
-            yield batch
-            batch = []
-    if batch:
-        yield batch
+        else:
+            yield stored
 
 
 @contextlib.contextmanager
