@@ -49,14 +49,15 @@ def _without_daemon(settings: Settings) -> Report:
 
 
 def _error_rates(held: Report | None, source: str) -> str:
+    if source == "starter":
+        return "not measured: the starter has not seen your mail"
     if not held:
         return "not measured: too little mail was held out"
     flagged, missed = (
         f"{held[errors]:,} of {held[kind]:,} {kind} ({held[errors] / max(held[kind], 1):.2%})"
         for errors, kind in (("false_positives", "ham"), ("missed", "spam"))
     )
-    mail = "public mail, not yours" if source == "starter" else "mail held out in training"
-    return f"flagged {flagged} and missed {missed}, on {mail}"
+    return f"flagged {flagged} and missed {missed}, on mail held out in training"
 
 
 def _lines(report: Report) -> Iterator[tuple[str, str]]:
