@@ -11,9 +11,9 @@ from email.message import EmailMessage
 from functools import cache
 from pathlib import Path
 
+from spamfilterd.base.parallel import ordered_map
 from spamfilterd.model.file import save_model
 from spamfilterd.model.linear import Model, ModelInfo
-from spamfilterd.parallel import ordered_map
 from spamfilterd.training.calibration import REJECT_MARGIN, Thresholds, in_points
 from spamfilterd.training.examples import Example, make_example
 from spamfilterd.training.linear import fit_margin, labels, margins, statistics

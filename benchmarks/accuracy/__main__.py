@@ -10,8 +10,8 @@ from pathlib import Path
 
 from benchmarks.accuracy import classic, default_model, starter_model
 from benchmarks.accuracy.common import markdown
+from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.cli.terminal import note
-from spamfilterd.errors import SpamfilterError
 
 PARTS = ("default", "classic", "starter")
 VERDICTS = {True: "yes", False: "**no**", None: ""}

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from email.message import Message
 from email.policy import compat32
 
+from spamfilterd.base.parallel import ordered_map
 from spamfilterd.mail.message import read_message
-from spamfilterd.parallel import ordered_map
-from spamfilterd.training.sources import Labelled
+from spamfilterd.mailboxes.sources import Labelled
 
 WORDS = 150
 TELLING_RATIO = 3

@@ -14,9 +14,9 @@ from benchmarks.accuracy.common import (
     read_corpus,
     score_classes,
 )
+from spamfilterd.evaluation.metrics import Confusion, confusion, ranking_error
 from spamfilterd.model.linear import SPAM_POINTS
-from spamfilterd.training.classic import ClassicOptions, Counted, count_tokens, fit_classic
-from spamfilterd.training.metrics import Confusion, confusion, ranking_error
+from spamfilterd.training.classic.fit import ClassicOptions, Counted, count_tokens, fit_classic
 
 NB_COUNTS = "4,903,935; 1,284,301; 101,357"
 NB_RIGHT = "986 of 1,000; 349 of 363"

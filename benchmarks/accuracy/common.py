@@ -7,13 +7,13 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
+from spamfilterd.base.errors import SpamfilterError
+from spamfilterd.base.parallel import ordered_map
 from spamfilterd.cli.terminal import note
-from spamfilterd.errors import SpamfilterError
+from spamfilterd.evaluation.metrics import Scores
 from spamfilterd.mail.message import read_message
+from spamfilterd.mailboxes.sources import Labelled, Sources
 from spamfilterd.model.linear import Model
-from spamfilterd.parallel import ordered_map
-from spamfilterd.training.metrics import Scores
-from spamfilterd.training.sources import Labelled, Sources
 
 RESAMPLES = 1000
 

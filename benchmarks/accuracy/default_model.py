@@ -19,12 +19,12 @@ from benchmarks.accuracy.common import (
     score_classes,
 )
 from benchmarks.rivals.scores import RIVALS, rival_scores, version
+from spamfilterd.evaluation.metrics import Confusion, Scores, confusion, missed_at, ranking_error
+from spamfilterd.mailboxes.sources import Labelled
 from spamfilterd.model.linear import SPAM_POINTS, Model
 from spamfilterd.training.examples import Example
 from spamfilterd.training.extraction import extract_examples
 from spamfilterd.training.fit import Options, train
-from spamfilterd.training.metrics import Confusion, Scores, confusion, missed_at, ranking_error
-from spamfilterd.training.sources import Labelled
 
 RANKING, MISSED, COST = "ranking error", "missed at 1% false positives", "cost"
 FORMATS = {RANKING: ".3f", MISSED: ",.0f", COST: ",.0f"}

@@ -21,12 +21,12 @@ from pathlib import Path
 
 from benchmarks.load.memory_disk import memory_disk
 from benchmarks.load.usage import family
-from spamfilterd.errors import SpamfilterError
+from spamfilterd.base.errors import SpamfilterError
+from spamfilterd.learning.teaching import teach
 from spamfilterd.mail.message import read_message
 from spamfilterd.mail.stripping import fingerprint
-from spamfilterd.server.teaching import teach
+from spamfilterd.model.published import LiveFiles, map_model
 from spamfilterd.store import ledger, models
-from spamfilterd.store.published import LiveFiles, map_model
 from tests.support.daemon import Daemon, wait_for
 from tests.support.learning import UNSEEN, Site, invented, learner_pid
 

@@ -18,14 +18,14 @@ from unittest import mock
 import numpy as np
 
 from benchmarks.accuracy.common import markdown, read_corpus, score_all
+from spamfilterd.evaluation.charts import Axis, Chart
+from spamfilterd.evaluation.metrics import FALSE_POSITIVE_COST, Scores, confusion
 from spamfilterd.mail.message import read_message
+from spamfilterd.mailboxes.sources import Labelled
 from spamfilterd.model.file import load_model
 from spamfilterd.store.ledger import batches
-from spamfilterd.training.charts import Axis, Chart
 from spamfilterd.training.examples import make_example
 from spamfilterd.training.fit import Options, train
-from spamfilterd.training.metrics import FALSE_POSITIVE_COST, Scores, confusion
-from spamfilterd.training.sources import Labelled
 from tests.support.learning import Site
 
 REPLAYED = ("spamassassin", "nvdimm")

@@ -17,13 +17,13 @@ from statistics import median
 
 from benchmarks.accuracy.common import markdown, read_corpus
 from benchmarks.load.usage import cpu_seconds, pss_mib
+from spamfilterd.learning.correction import MAX_LABELS
+from spamfilterd.learning.teaching import MAX_BATCH, teach
 from spamfilterd.mail.message import read_message
+from spamfilterd.model.live import LiveModel
 from spamfilterd.server.learner import TICK_SECONDS
-from spamfilterd.server.live import LiveModel
-from spamfilterd.server.teaching import MAX_BATCH, teach
 from spamfilterd.settings.load import Settings
 from spamfilterd.store.ledger import batches
-from spamfilterd.training.correction import MAX_LABELS
 from tests.support.daemon import Daemon, wait_for
 from tests.support.learning import learner_pid
 from tests.support.postgres import Postgres

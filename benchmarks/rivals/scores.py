@@ -17,7 +17,7 @@ from benchmarks.rivals.bogofilter import Bogofilter
 from benchmarks.rivals.peer import Peer, messages, read, sandbox
 from benchmarks.rivals.rspamd import Rspamd, RspamdBayes
 from benchmarks.rivals.spamassassin import SpamAssassin
-from spamfilterd.files import write_atomically
+from spamfilterd.base.files import write_atomically
 
 RIVALS: dict[str, type[Peer]] = {
     "bogofilter": Bogofilter,

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import click
 
+from spamfilterd.admin.daemon import ask_reload
+from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.cli.options import FLAGS, model_option, settings_options, with_settings
 from spamfilterd.cli.terminal import note, printable
-from spamfilterd.errors import SpamfilterError
-from spamfilterd.server.admin import ask_reload
 from spamfilterd.settings.load import Settings, load_settings
 
 
@@ -18,7 +18,7 @@ from spamfilterd.settings.load import Settings, load_settings
 @with_settings
 def check(settings: Settings) -> None:
     """Validate the settings, the lists and the model. Needs no daemon."""
-    from spamfilterd.policy.advice import advise
+    from spamfilterd.admin.doctor.advice import advise
     from spamfilterd.server.reloading import check_store, describe, describe_store, load_state
 
     state = load_state(settings)

@@ -9,9 +9,10 @@ from typing import Any
 import click
 
 from spamfilterd import __version__
+from spamfilterd.base import log
+from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.cli.terminal import printable
-from spamfilterd.errors import SpamfilterError
-from spamfilterd.server import log, process
+from spamfilterd.server import process
 from spamfilterd.settings.load import load_settings
 
 _PATH = click.Path(path_type=Path, readable=False)

@@ -8,18 +8,18 @@ from pathlib import Path
 
 import click
 
+from spamfilterd.admin.daemon import Running, ask_running
+from spamfilterd.admin.doctor.advice import Finding, advise
+from spamfilterd.admin.doctor.postfix import check_postfix
+from spamfilterd.admin.doctor.postfix_config import PostfixConfig, find_postconf
+from spamfilterd.admin.doctor.sendmail import check_sendmail
+from spamfilterd.admin.doctor.sockets import check_exposure
+from spamfilterd.admin.doctor.verifier import check_verifier
+from spamfilterd.base.control import NotRunning
+from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.cli.options import model_option, with_settings
 from spamfilterd.cli.terminal import printable
-from spamfilterd.control import NotRunning
-from spamfilterd.diagnosis.postfix import check_postfix
-from spamfilterd.diagnosis.postfix_config import PostfixConfig, find_postconf
-from spamfilterd.diagnosis.sendmail import check_sendmail
-from spamfilterd.diagnosis.sockets import check_exposure
-from spamfilterd.diagnosis.verifier import check_verifier
-from spamfilterd.errors import SpamfilterError
-from spamfilterd.policy.advice import Finding, advise
 from spamfilterd.policy.decide import Policy
-from spamfilterd.server.admin import Running, ask_running
 from spamfilterd.server.client import probe
 from spamfilterd.server.reloading import describe, load_state
 from spamfilterd.settings.address import parse_address

@@ -7,18 +7,18 @@ from typing import Any
 
 import click
 
+from spamfilterd.base.files import write_atomically
 from spamfilterd.cli.labelled import require_writable, with_sources
 from spamfilterd.cli.options import model_option, with_settings
 from spamfilterd.cli.terminal import say, with_progress
-from spamfilterd.files import write_atomically
+from spamfilterd.evaluation.report import render_report
+from spamfilterd.evaluation.scoring import Evaluation, Flip, Mistake, evaluate_model
+from spamfilterd.evaluation.summary import describe_flips, describe_model, headline_figures, percent
+from spamfilterd.mailboxes.sources import Sources
 from spamfilterd.model.file import load_model
 from spamfilterd.model.linear import Model
-from spamfilterd.server.live import LiveModel
+from spamfilterd.model.live import LiveModel
 from spamfilterd.settings.load import Settings
-from spamfilterd.training.evaluation import Evaluation, Flip, Mistake, evaluate_model
-from spamfilterd.training.report import render_report
-from spamfilterd.training.sources import Sources
-from spamfilterd.training.summary import describe_flips, describe_model, headline_figures, percent
 
 _FILE = click.Path(readable=False, path_type=Path)
 

@@ -9,11 +9,11 @@ from typing import Any
 
 import click
 
+from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.cli.terminal import Problems, note
-from spamfilterd.errors import SpamfilterError
+from spamfilterd.mailboxes.imap import Location
+from spamfilterd.mailboxes.sources import Sources
 from spamfilterd.settings.load import read_text
-from spamfilterd.training.imap import Location
-from spamfilterd.training.sources import Sources
 
 PASSWORD_VARIABLE = "SPAMFILTERD_IMAP_PASSWORD"
 _PATH = click.Path(readable=False, allow_dash=True)

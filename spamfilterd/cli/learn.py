@@ -7,15 +7,15 @@ from collections.abc import Callable, Iterable, Iterator
 
 import click
 
+from spamfilterd.base.control import NotRunning, Peer
+from spamfilterd.base.errors import SpamfilterError
+from spamfilterd.base.parallel import in_batches
 from spamfilterd.cli.options import with_settings
 from spamfilterd.cli.terminal import Problems, note, say
-from spamfilterd.control import NotRunning, Peer
-from spamfilterd.errors import SpamfilterError
-from spamfilterd.mail.importing import as_received
+from spamfilterd.learning.teaching import MAX_BATCH, Lesson, Outcome, Reply, Verb, teach
 from spamfilterd.mail.limits import MAX_MESSAGE_BYTES
-from spamfilterd.mail.mailboxes import Stored, read_mailboxes
-from spamfilterd.parallel import in_batches
-from spamfilterd.server.teaching import MAX_BATCH, Lesson, Outcome, Reply, Verb, teach
+from spamfilterd.mailboxes.files import Stored, read_mailboxes
+from spamfilterd.mailboxes.importing import as_received
 from spamfilterd.settings.load import Settings
 
 BATCH_BYTES = 4 << 20
@@ -77,10 +77,10 @@ def _learnable(mail: Iterable[Stored], problems: Problems) -> Iterator[Stored]:
 @contextlib.contextmanager
 def _without_daemon(settings: Settings, verb: Verb, user: str | None) -> Iterator[Send]:
     """Do the learner's work here. No store is made, or a mistyped folder would swallow labels."""
-    from spamfilterd.server.learner_lessons import Lessons
-    from spamfilterd.store.access import open_session
+    from spamfilterd.admin.access import open_session
+    from spamfilterd.learning.lessons import Lessons
+    from spamfilterd.learning.publisher import Publisher
     from spamfilterd.store.database import store_exists
-    from spamfilterd.store.publisher import Publisher
 
     if not store_exists(settings):
         raise SpamfilterError(

@@ -12,18 +12,18 @@ import click
 import msgspec
 from sqlalchemy import ColumnElement
 
+from spamfilterd.admin.access import open_session
+from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.cli.options import settings_options, with_settings
 from spamfilterd.cli.status import local_time
 from spamfilterd.cli.terminal import note, say
-from spamfilterd.errors import SpamfilterError
+from spamfilterd.learning.influence import Label
 from spamfilterd.mail.message import read_message
 from spamfilterd.settings.load import Settings
 from spamfilterd.store import hosts, models, transfer
-from spamfilterd.store.access import open_session
 from spamfilterd.store.database import Database, store_exists
 from spamfilterd.store.ledger import contents, events
 from spamfilterd.store.schema import labels
-from spamfilterd.training.influence import Label
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _FILE = click.Path(dir_okay=False, readable=False, path_type=Path)

@@ -14,9 +14,9 @@ from typing import Any
 import click
 
 from spamfilterd import __version__
+from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.cli.options import settings_options
 from spamfilterd.cli.terminal import printable
-from spamfilterd.errors import SpamfilterError
 
 COMMAND_MODULES = {
     "train": "train",

@@ -5,14 +5,14 @@ from pathlib import Path
 import click
 import msgspec
 
+from spamfilterd.admin.access import Session, open_session
+from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.cli.options import settings_options, with_settings
 from spamfilterd.cli.status import local_time
 from spamfilterd.cli.terminal import note, say
-from spamfilterd.errors import SpamfilterError
 from spamfilterd.model.file import load_model, starter_path
 from spamfilterd.settings.load import Settings
 from spamfilterd.store import models
-from spamfilterd.store.access import Session, open_session
 from spamfilterd.store.database import read_state, update_state
 from spamfilterd.store.schema import STARTER
 

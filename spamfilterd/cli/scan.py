@@ -10,16 +10,16 @@ from typing import Any
 
 import click
 
+from spamfilterd.base.parallel import ordered_map
 from spamfilterd.cli.options import model_option, with_settings
 from spamfilterd.cli.terminal import Problems, printable
-from spamfilterd.mail.mailboxes import STANDARD_INPUT, Stored, read_mailboxes
 from spamfilterd.mail.message import Message, read_message
 from spamfilterd.mail.unicode import plain_words
+from spamfilterd.mailboxes.files import STANDARD_INPUT, Stored, read_mailboxes
 from spamfilterd.model.digest import strongest
 from spamfilterd.model.linear import Evidence
-from spamfilterd.parallel import ordered_map
+from spamfilterd.model.live import LiveModel
 from spamfilterd.policy.decide import Policy
-from spamfilterd.server.live import LiveModel
 from spamfilterd.settings.load import Settings
 
 json_option = click.option("--json", "as_json", is_flag=True, help="One JSON object per message.")

@@ -7,7 +7,7 @@ from typing import Any
 import click
 import msgspec
 
-from spamfilterd import control
+from spamfilterd.base import control
 from spamfilterd.cli.options import with_settings
 from spamfilterd.cli.terminal import say
 from spamfilterd.settings.load import Settings
@@ -38,9 +38,9 @@ def local_time(seconds: float) -> str:
 
 
 def _without_daemon(settings: Settings) -> Report:
-    from spamfilterd.server.live import LiveModel
+    from spamfilterd.admin.status import gather
+    from spamfilterd.model.live import LiveModel
     from spamfilterd.store.database import Database, store_exists
-    from spamfilterd.store.status import gather
 
     if not store_exists(settings):
         return gather(settings, None, LiveModel(settings), "", running=False)

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import click
 
-from spamfilterd.text import printable as printable
+from spamfilterd.base.text import printable as printable
 
 Item = TypeVar("Item")
 _CLEAR_LINE = "\r\x1b[K"

@@ -9,16 +9,16 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.cli.labelled import require_writable, with_sources
 from spamfilterd.cli.options import with_settings
 from spamfilterd.cli.terminal import note, say, with_progress
-from spamfilterd.errors import SpamfilterError
+from spamfilterd.evaluation.summary import describe_classic, describe_held_out, describe_model
+from spamfilterd.mailboxes.sources import Labelled, Sources
 from spamfilterd.model.file import save_model
 from spamfilterd.model.linear import Model
 from spamfilterd.settings.load import Settings
 from spamfilterd.training.extraction import extract_examples, survey
-from spamfilterd.training.sources import Labelled, Sources
-from spamfilterd.training.summary import describe_classic, describe_held_out, describe_model
 
 HASHED = ("nbsvm", "svm", "nb")
 CLASSIC = ("classic-nb", "classic-svm")
@@ -99,7 +99,7 @@ def train(
         save_model(model, output)
         passed, summary = True, f"Wrote {output} in {time.monotonic() - began:.1f} s"
     else:
-        from spamfilterd.store.bulk import train_into_store
+        from spamfilterd.admin.bulk import train_into_store
 
         labelled = ((item.raw, item.spam) for item in mail)
         model, passed, _, summary = train_into_store(settings, labelled, choices, note)
@@ -131,7 +131,7 @@ def _show_folders(sources: Sources) -> None:
 def _fit(mail: Iterable[Labelled], choices: dict[str, Any]) -> Model:
     algorithm = choices["algorithm"]
     if algorithm in CLASSIC:
-        from spamfilterd.training.classic import ClassicOptions, train_classic
+        from spamfilterd.training.classic.fit import ClassicOptions, train_classic
 
         options = ClassicOptions(choices["smoothing"], choices["unseen_words"], choices["seed"])
         return train_classic(algorithm, ((item.raw, item.spam) for item in mail), options)

@@ -1,1 +1,1 @@
-"""Mailboxes, MIME, HTML and Unicode: from raw bytes to what a recipient sees."""
+"""From raw bytes to what a recipient sees: MIME, HTML, Unicode, addresses and links."""

@@ -9,7 +9,7 @@ from itertools import islice
 
 from spamfilterd.mail.charsets import decode_text
 from spamfilterd.mail.headers import Buffer, Headers, decode_header
-from spamfilterd.mail.html import HtmlReader
+from spamfilterd.mail.html.reader import HtmlReader
 from spamfilterd.mail.limits import MAX_FIELD_BYTES, MAX_LINKS
 from spamfilterd.mail.links import written_hosts
 from spamfilterd.mail.mime import MimeTree, Part

@@ -11,11 +11,11 @@ from typing import Literal
 import msgspec
 import numpy as np
 
-from spamfilterd.errors import SpamfilterError
+from spamfilterd.base.errors import SpamfilterError
+from spamfilterd.base.files import write_atomically
 from spamfilterd.features.hashed import FEATURE_VERSION as FEATURE_VERSION
 from spamfilterd.features.hashed import HashedFeatures
 from spamfilterd.features.vocabulary import VocabularyFeatures
-from spamfilterd.files import write_atomically
 from spamfilterd.mail.headers import Buffer
 from spamfilterd.model.linear import Features, Model, ModelInfo, Scaling
 

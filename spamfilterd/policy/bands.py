@@ -6,8 +6,8 @@ Building raises SpamfilterError for scores that contradict each other.
 import math
 from typing import NamedTuple
 
-from spamfilterd.errors import SpamfilterError
-from spamfilterd.policy import addresses
+from spamfilterd.base.errors import SpamfilterError
+from spamfilterd.mail import addresses
 from spamfilterd.settings.load import Settings
 from spamfilterd.settings.schema import Override
 

@@ -10,11 +10,11 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
-from spamfilterd.errors import SpamfilterError
+from spamfilterd.base.errors import SpamfilterError
+from spamfilterd.checks.lists import Lists
+from spamfilterd.checks.networks import Networks, is_loopback
 from spamfilterd.mail.message import Message
 from spamfilterd.policy.bands import Bands, RecipientBands
-from spamfilterd.policy.lists import Lists
-from spamfilterd.policy.networks import Networks, is_loopback
 from spamfilterd.settings.load import Settings
 
 Action = Literal["accept", "tag", "quarantine", "reject"]

@@ -11,8 +11,9 @@ import signal
 import time
 from collections.abc import Callable
 
-from spamfilterd.errors import SpamfilterError
-from spamfilterd.server import log, process
+from spamfilterd.base import log
+from spamfilterd.base.errors import SpamfilterError
+from spamfilterd.server import process
 
 FIRST_DELAY_SECONDS = 0.1
 MAX_DELAY_SECONDS = 10.0

@@ -6,7 +6,8 @@
 import threading
 import time
 
-from spamfilterd.server import log, process
+from spamfilterd.base import log
+from spamfilterd.server import process
 from spamfilterd.server.client import probe
 
 PROBE_SECONDS = 5.0

@@ -11,20 +11,21 @@ import time
 
 import msgspec
 
-from spamfilterd import control
-from spamfilterd.errors import SpamfilterError
-from spamfilterd.server.learner_lessons import Lessons, admit
+from spamfilterd.admin import status
+from spamfilterd.admin.access import StoreSettings
+from spamfilterd.base import control
+from spamfilterd.base.errors import SpamfilterError
+from spamfilterd.learning.lessons import Lessons, admit
+from spamfilterd.learning.publisher import Publisher, Synced
+from spamfilterd.learning.teaching import Lesson
+from spamfilterd.model.live import LiveModel
 from spamfilterd.server.learner_metrics import Figures
 from spamfilterd.server.learner_schedule import Schedule
-from spamfilterd.server.live import LiveModel
 from spamfilterd.server.process import release_memory
-from spamfilterd.server.teaching import Lesson
 from spamfilterd.settings.load import Settings
-from spamfilterd.store import hosts, ledger, status
-from spamfilterd.store.access import StoreSettings
+from spamfilterd.store import hosts, ledger
 from spamfilterd.store.backend import StoreError
 from spamfilterd.store.database import Database
-from spamfilterd.store.publisher import Publisher, Synced
 
 TICK_SECONDS = 1.0
 CHECK_IN_SECONDS = 10.0

@@ -13,13 +13,14 @@ from pathlib import Path
 
 import msgspec
 
-from spamfilterd.errors import SpamfilterError
-from spamfilterd.server.log import capture_logging
+from spamfilterd.admin.access import StoreSettings
+from spamfilterd.base.errors import SpamfilterError
+from spamfilterd.base.log import capture_logging
+from spamfilterd.learning import retention
+from spamfilterd.learning.influence import refit_due
 from spamfilterd.settings.load import Settings
-from spamfilterd.store import ledger, models, retention
-from spamfilterd.store.access import StoreSettings
+from spamfilterd.store import ledger, models
 from spamfilterd.store.database import Database, read_state
-from spamfilterd.training.influence import refit_due
 
 log = logging.getLogger("spamfilterd.trainer")
 
@@ -44,7 +45,7 @@ def work(settings: Settings, rebuild: bool) -> None:
         if not rebuild and (state.pinned or not due):
             return
 
-        from spamfilterd.store.refitting import Refitter
+        from spamfilterd.learning.refitting import Refitter
 
         refitter = Refitter(database, settings.learning)
         # A model from a file has no recipe. Once it is unpinned, a new one takes its place.

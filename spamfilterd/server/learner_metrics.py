@@ -8,8 +8,8 @@ import msgspec
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from spamfilterd import control
-from spamfilterd.errors import SpamfilterError
+from spamfilterd.base import control
+from spamfilterd.base.errors import SpamfilterError
 
 
 class Figures(msgspec.Struct):

@@ -12,13 +12,13 @@ import time
 
 import msgspec
 
+from spamfilterd.admin.access import StoreSettings
+from spamfilterd.learning.correction import MAX_LABELS
+from spamfilterd.learning.influence import LEAST_PER_CLASS
+from spamfilterd.learning.publisher import Synced
 from spamfilterd.server import learner_job
 from spamfilterd.settings.load import Settings
-from spamfilterd.store.access import StoreSettings
 from spamfilterd.store.database import Database
-from spamfilterd.store.publisher import Synced
-from spamfilterd.training.correction import MAX_LABELS
-from spamfilterd.training.influence import LEAST_PER_CLASS
 
 FIRST_ROUND_SECONDS, ROUND_SECONDS = 600.0, 3600.0  # for what falls due by age
 REST_FACTOR = 4

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 
 import milter
 
-from spamfilterd.errors import SpamfilterError
+from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.settings.address import Address
 
 USUAL_MTA_GROUP = "postfix"

@@ -26,7 +26,8 @@ from prometheus_client.exposition import choose_encoder
 from prometheus_client.registry import Collector
 
 from spamfilterd import __version__
-from spamfilterd.server import counters, log, process
+from spamfilterd.base import log
+from spamfilterd.server import counters, process
 from spamfilterd.server.health import Health
 from spamfilterd.server.learner_metrics import LearnerCollector
 from spamfilterd.server.status import Status

@@ -11,9 +11,10 @@ from typing import Any
 
 import milter
 
+from spamfilterd.base import log
 from spamfilterd.policy import marks
 from spamfilterd.policy.decide import Envelope
-from spamfilterd.server import log, process
+from spamfilterd.server import process
 from spamfilterd.server.client import PROBE_HOST
 from spamfilterd.server.scanner import WAIT_SECONDS, Fault, Outcome, Scanner
 from spamfilterd.server.spool import Spool

@@ -12,9 +12,9 @@ import pickle
 import socket
 from collections.abc import Iterable
 
+from spamfilterd.model.live import LiveModel
 from spamfilterd.policy.decide import Policy
 from spamfilterd.server.listeners import group_id
-from spamfilterd.server.live import LiveModel
 from spamfilterd.server.scanner import State
 from spamfilterd.settings.load import Settings
 

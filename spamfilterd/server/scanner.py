@@ -15,12 +15,13 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from spamfilterd.base import log
 from spamfilterd.mail.headers import Headers, split_headers
 from spamfilterd.mail.message import Message, read_message
+from spamfilterd.model.live import LiveModel, Scored
 from spamfilterd.policy import marks
 from spamfilterd.policy.decide import Envelope, Policy, Verdict
-from spamfilterd.server import counters, log
-from spamfilterd.server.live import LiveModel, Scored
+from spamfilterd.server import counters
 from spamfilterd.server.spool import Spool
 
 MAX_TAGGED_SUBJECTS = 10

@@ -13,14 +13,14 @@ import zlib
 from collections.abc import AsyncIterator, Callable, Iterable
 from itertools import chain
 
-from spamfilterd.errors import SpamfilterError
+from spamfilterd.base import log
+from spamfilterd.base.errors import SpamfilterError
+from spamfilterd.learning.teaching import MAX_USER_LENGTH, teach
 from spamfilterd.policy.decide import Envelope
-from spamfilterd.server import log
-from spamfilterd.server import spamd_protocol as protocol
+from spamfilterd.protocols import spamd as protocol
+from spamfilterd.protocols.spamd import Refusal, Request
 from spamfilterd.server.scanner import WAIT_SECONDS, Fault, Outcome, Scanner
-from spamfilterd.server.spamd_protocol import Refusal, Request
 from spamfilterd.server.spool import Spool
-from spamfilterd.server.teaching import MAX_USER_LENGTH, teach
 
 REQUEST_SECONDS = 30.0
 MAX_CLIENTS = 1000

@@ -3,9 +3,9 @@
 import time
 from dataclasses import dataclass, field
 
+from spamfilterd.model.live import LiveModel
 from spamfilterd.server.children import Child
 from spamfilterd.server.counters import Counters
-from spamfilterd.server.live import LiveModel
 from spamfilterd.settings.load import Settings
 
 

@@ -20,10 +20,11 @@ from pathlib import Path
 import milter
 import msgspec
 
-from spamfilterd import __version__, control
-from spamfilterd.errors import SpamfilterError
-from spamfilterd.server import counters, listeners, log, process, reloading
-from spamfilterd.server.admin import Reloaded, Running
+from spamfilterd import __version__
+from spamfilterd.admin.daemon import Reloaded, Running
+from spamfilterd.base import control, log
+from spamfilterd.base.errors import SpamfilterError
+from spamfilterd.server import counters, listeners, process, reloading
 from spamfilterd.server.children import HANDLED_SIGNALS, Child
 from spamfilterd.server.health import Health
 from spamfilterd.server.metrics import serve_metrics

@@ -14,9 +14,10 @@ from typing import TYPE_CHECKING
 
 import milter
 
-from spamfilterd.errors import SpamfilterError
-from spamfilterd.server import counters, log, process
-from spamfilterd.server.live import LiveModel
+from spamfilterd.base import log
+from spamfilterd.base.errors import SpamfilterError
+from spamfilterd.model.live import LiveModel
+from spamfilterd.server import counters, process
 from spamfilterd.server.milter import MilterFrontEnd
 from spamfilterd.server.reloading import Channel
 from spamfilterd.server.scanner import Scanner, State

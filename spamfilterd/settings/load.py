@@ -11,7 +11,7 @@ from typing import Any, get_args
 
 import msgspec
 
-from spamfilterd.errors import SpamfilterError
+from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.settings.address import parse_address
 from spamfilterd.settings.learning import LearningSettings
 from spamfilterd.settings.schema import OFF, Override, Settings

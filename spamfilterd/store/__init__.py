@@ -1,1 +1,1 @@
-"""The ledger of labelled mail, and the models fitted to it."""
+"""The database: the ledger of labelled mail, and the models fitted to it."""

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from sqlalchemy import Connection, Engine
 
-from spamfilterd.errors import SpamfilterError
+from spamfilterd.base.errors import SpamfilterError
 
 LOCK_SECONDS = 20  # a writer waits this long for another
 

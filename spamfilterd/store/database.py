@@ -16,7 +16,7 @@ from typing import Any, Self
 from sqlalchemy import Connection, Row, inspect, select, text
 from sqlalchemy.exc import SQLAlchemyError
 
-from spamfilterd.errors import SpamfilterError
+from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.settings.load import Settings
 from spamfilterd.store import schema
 from spamfilterd.store.backend import LOCK_SECONDS, Backend, StoreError

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy import ColumnElement, Connection, Select, and_, exists, func, not_, select
 
+from spamfilterd.learning.influence import ADMIN, Label
 from spamfilterd.mail.message import Message
 from spamfilterd.mail.stripping import fingerprint, without_attachments
 from spamfilterd.store.database import read_state, update_state
 from spamfilterd.store.schema import labels, messages
-from spamfilterd.training.influence import ADMIN, Label
 
 MAX_EVENTS = 20
 _KEYS_AT_ONCE = 500

@@ -10,7 +10,8 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, select
 
-from spamfilterd.errors import SpamfilterError
+from spamfilterd.base.errors import SpamfilterError
+from spamfilterd.learning.influence import Label, refit_due
 from spamfilterd.model.file import (
     FEATURE_VERSION,
     FORMAT_VERSION,
@@ -23,7 +24,6 @@ from spamfilterd.settings.learning import LearningSettings
 from spamfilterd.store import ledger
 from spamfilterd.store.database import State, read_state, update_state
 from spamfilterd.store.schema import STARTER, builds, models
-from spamfilterd.training.influence import Label, refit_due
 
 FLAVOUR = f"format {FORMAT_VERSION}, features {FEATURE_VERSION}"
 KEPT_MODELS = 10

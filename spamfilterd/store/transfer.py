@@ -14,7 +14,7 @@ from pathlib import Path
 from sqlalchemy import Connection, inspect
 from sqlalchemy.exc import DatabaseError
 
-from spamfilterd.errors import SpamfilterError
+from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.store import schema
 from spamfilterd.store.copying import copy_tables, write_snapshot
 from spamfilterd.store.database import Database, read_state, update_state

@@ -1,1 +1,1 @@
-"""Algorithms, calibration, evaluation and reports."""
+"""Fitting models to labelled mail, and setting their thresholds."""

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import bdtr, ndtri
 
+from spamfilterd.evaluation.metrics import Scores
 from spamfilterd.features.hashed import HashedFeatures
 from spamfilterd.model.linear import REJECT_POINTS, SPAM_POINTS, Model, ModelInfo, Scaling
-from spamfilterd.training.metrics import Scores
 
 USUAL_BUDGET, USUAL_THRESHOLD = 0.001, 0.27  # measured; see docs/model.md
 USUAL_TAIL_SLOPE = 0.35  # margin per standard deviation

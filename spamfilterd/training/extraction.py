@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from math import inf
 
+from spamfilterd.base.parallel import ordered_map
 from spamfilterd.mail.message import read_message
-from spamfilterd.parallel import ordered_map
+from spamfilterd.mailboxes.sources import Labelled, folder_of
 from spamfilterd.training.examples import Example, make_example
-from spamfilterd.training.sources import Labelled, folder_of
 
 
 def extract_examples(mail: Iterable[Labelled], body_only: bool = False) -> list[Example]:

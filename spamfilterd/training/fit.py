@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from spamfilterd.errors import SpamfilterError
+from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.model.linear import Model, ModelInfo
 from spamfilterd.training.adaptation import fit_with_prior
 from spamfilterd.training.calibration import USUAL_BUDGET, choose_thresholds, in_points

@@ -15,10 +15,10 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
+from spamfilterd.evaluation.metrics import Scores
 from spamfilterd.features.hashed import GROUP_STARTS, KINDS, SLOTS, HashedFeatures
 from spamfilterd.model.linear import Model, ModelInfo, Scaling
 from spamfilterd.training.examples import Example
-from spamfilterd.training.metrics import Scores
 
 Floats = NDArray[np.float64]
 

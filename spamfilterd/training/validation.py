@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import bdtri
 
+from spamfilterd.evaluation.metrics import Scores, confusion, ranking_error
 from spamfilterd.model.linear import Model
 from spamfilterd.training import folds
 from spamfilterd.training.calibration import SHOWN_FROM, Thresholds, suspect_labels
 from spamfilterd.training.examples import Example
 from spamfilterd.training.linear import labels, margins
-from spamfilterd.training.metrics import Scores, confusion, ranking_error
 
 MIN_PER_CLASS = 10
 _ENOUGH_SPAM = 200

@@ -4,7 +4,7 @@ from html.parser import HTMLParser
 import pytest
 
 from spamfilterd.model.file import save_model
-from spamfilterd.training.classic import train_classic
+from spamfilterd.training.classic.fit import train_classic
 from tests.support.labelled_mail import invented, spamfilter, write_corpus, write_folder
 
 HOSTILE = "<script>x</script><img src=x> \x1b[2J"

@@ -1,7 +1,7 @@
 import pytest
 
-from spamfilterd.errors import SpamfilterError
-from spamfilterd.policy.advice import advise
+from spamfilterd.admin.doctor.advice import advise
+from spamfilterd.base.errors import SpamfilterError
 from tests.support.scoring import decide, envelope, make_policy
 
 BANDS = {"quarantine_score": 10.0, "reject_score": 15.0}

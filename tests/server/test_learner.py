@@ -9,8 +9,8 @@ from datetime import datetime
 
 import pytest
 
-from spamfilterd.files import write_atomically
-from spamfilterd.server.teaching import teach
+from spamfilterd.base.files import write_atomically
+from spamfilterd.learning.teaching import teach
 from spamfilterd.store.schema import builds
 from tests.support.daemon import SPAM, Daemon, spamfilter, wait_for
 from tests.support.learning import UNSEEN, Site, as_mbox, invented, learner_pid, several, status
@@ -57,7 +57,7 @@ def test_twenty_commands_at_once_succeed_and_import_nothing_heavy(daemon, monkey
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     for command in (["learn", "ham"], ["status"]):
         imports = daemon.cli(*command, input=UNSEEN[0]).stderr
-        assert "spamfilterd.control" in imports
+        assert "spamfilterd.base.control" in imports
         assert "numpy" not in imports and "sqlalchemy" not in imports
 
 

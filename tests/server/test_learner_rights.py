@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from spamfilterd.control import Peer
-from spamfilterd.errors import SpamfilterError
-from spamfilterd.server.learner_lessons import teacher_name
-from spamfilterd.server.teaching import Lesson
+from spamfilterd.base.control import Peer
+from spamfilterd.base.errors import SpamfilterError
+from spamfilterd.learning.lessons import teacher_name
+from spamfilterd.learning.teaching import Lesson
 from spamfilterd.settings.learning import LearningSettings
 from spamfilterd.store import ledger
 from tests.support.daemon import Daemon

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from spamfilterd.admin.daemon import ask_reload
 from spamfilterd.model.file import load_model, starter_path
-from spamfilterd.server.admin import ask_reload
 from tests.support.daemon import HAM, SPAM, Daemon, spamfilter, wait_for
 from tests.support.labelled_mail import write_corpus
 

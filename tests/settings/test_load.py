@@ -5,7 +5,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from spamfilterd.errors import SpamfilterError
+from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.settings import load
 from spamfilterd.settings.learning import LearningSettings
 from spamfilterd.settings.load import Settings, load_settings

@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 from sqlalchemy import text
 
-from spamfilterd.errors import SpamfilterError
+from spamfilterd.base.errors import SpamfilterError
+from spamfilterd.learning.teaching import teach
 from spamfilterd.mail.message import read_message
-from spamfilterd.server.teaching import teach
 from spamfilterd.store import hosts, ledger, schema
 from tests.support.daemon import Daemon, spamfilter, wait_for
 from tests.support.learning import UNSEEN, invented, learner_pid, several, status

@@ -7,9 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from spamfilterd.errors import SpamfilterError
+from spamfilterd.base.errors import SpamfilterError
+from spamfilterd.learning import retention
 from spamfilterd.mail.message import GTUBE
-from spamfilterd.store import ledger, retention
+from spamfilterd.store import ledger
 from spamfilterd.store.schema import messages
 from tests.support.learning import invented, several
 

@@ -1,14 +1,14 @@
 import pytest
 from sqlalchemy import func, select
 
-from spamfilterd.errors import SpamfilterError
-from spamfilterd.files import write_atomically
+from spamfilterd.base.errors import SpamfilterError
+from spamfilterd.base.files import write_atomically
+from spamfilterd.learning.correction import Corrector
+from spamfilterd.learning.publisher import Publisher
+from spamfilterd.learning.refitting import Refitter
 from spamfilterd.store import ledger, models
 from spamfilterd.store.database import update_state
-from spamfilterd.store.publisher import Publisher
-from spamfilterd.store.refitting import Refitter
 from spamfilterd.store.schema import STARTER, builds
-from spamfilterd.training.correction import Corrector
 from tests.support.learning import UNSEEN, several
 
 HAM, SPAM = several("ham", 40), several("spam", 40)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from sqlalchemy import text
 
-from spamfilterd.errors import SpamfilterError
+from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.store import ledger, models, schema, transfer
 from spamfilterd.store.backend import StoreError
 from spamfilterd.store.database import Database, sqlite_path

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from spamfilterd.admin.daemon import ask_reload
 from spamfilterd.mail.message import GTUBE
-from spamfilterd.server.admin import ask_reload
 from spamfilterd.server.client import MilterClient
 
 PATIENCE_SECONDS = 60

@@ -8,19 +8,19 @@ from pathlib import Path
 
 import msgspec
 
-from spamfilterd import control
+from spamfilterd.admin.access import Session
+from spamfilterd.admin.bulk import train_into_store
+from spamfilterd.base import control
+from spamfilterd.learning.lessons import Lessons
+from spamfilterd.learning.publisher import Publisher
+from spamfilterd.learning.teaching import MAX_BATCH, Lesson
 from spamfilterd.mail.message import read_message
+from spamfilterd.model.live import LiveModel
 from spamfilterd.server import learner_job
-from spamfilterd.server.learner_lessons import Lessons
-from spamfilterd.server.live import LiveModel
-from spamfilterd.server.teaching import MAX_BATCH, Lesson
 from spamfilterd.settings.learning import LearningSettings
 from spamfilterd.settings.load import Settings
 from spamfilterd.store import ledger, models
-from spamfilterd.store.access import Session
-from spamfilterd.store.bulk import train_into_store
 from spamfilterd.store.database import Database, read_state
-from spamfilterd.store.publisher import Publisher
 from spamfilterd.store.schema import labels
 from tests.support.reachable import LAUNCHER
 from tests.support.require import require

@@ -5,8 +5,8 @@ from pathlib import Path
 import msgspec
 
 from spamfilterd.mail.message import read_message
+from spamfilterd.model.live import Scored
 from spamfilterd.policy.decide import Envelope, Policy
-from spamfilterd.server.live import Scored
 from spamfilterd.settings.load import Settings
 from spamfilterd.settings.schema import Override
 

@@ -3,11 +3,11 @@ from math import log
 import numpy as np
 import pytest
 
-from spamfilterd.errors import SpamfilterError
+from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.mail.message import read_message
 from spamfilterd.model.file import dump_model, parse_model
-from spamfilterd.training.classic import ClassicOptions, train_classic
-from spamfilterd.training.classic_bayes import _discounted
+from spamfilterd.training.classic.bayes import _discounted
+from spamfilterd.training.classic.fit import ClassicOptions, train_classic
 from tests.support.labelled_mail import invented
 
 TINY = [(b"\na a b", False), (b"\na c", False), (b"\nb d d", True)]

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from spamfilterd.errors import SpamfilterError
+from spamfilterd.base.errors import SpamfilterError
+from spamfilterd.evaluation.summary import describe_held_out
 from spamfilterd.features.hashed import HashedFeatures
 from spamfilterd.mail.message import read_message
 from spamfilterd.model.file import load_model, starter_path
@@ -10,7 +11,6 @@ from spamfilterd.training import folds, linear
 from spamfilterd.training.calibration import choose_thresholds
 from spamfilterd.training.examples import make_example
 from spamfilterd.training.fit import Options, train
-from spamfilterd.training.summary import describe_held_out
 from tests.support.labelled_mail import invented
 
 

@@ -1,0 +1,1 @@
+"""The operations behind the commands: they take plain values, and print nothing."""

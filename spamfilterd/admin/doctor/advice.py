@@ -1,0 +1,58 @@
+"""Settings that are valid, but cannot do what the admin meant. For `check` and `doctor`."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from spamfilterd.checks.lists import UNVERIFIED
+from spamfilterd.checks.networks import Networks
+from spamfilterd.model.linear import REJECT_POINTS
+from spamfilterd.policy.decide import Policy
+
+EXAMPLES_SHOWN = 3
+
+
+class Finding(NamedTuple):
+    problem: str
+    fix: str
+    is_fault: bool = True  # else a warning
+
+
+def advise(policy: Policy) -> Iterator[Finding]:
+    settings, allow, block = policy.settings, policy.lists.allow, policy.lists.block
+    if not policy.lists.verifiers and (names := _some(verified_senders(policy))):
+        yield Finding(
+            f"allow entries can never match, as no verifier is trusted: {names}",
+            'set trusted_verifiers = ["NAME"], with the name that opens your DKIM verifier\'s '
+            f"Authentication-Results, or put the word {UNVERIFIED} after each entry",
+        )
+    twice = [*(allow.senders.keys() & block.senders.keys()), *allow.networks.shared(block.networks)]
+    if names := _some(sorted(twice)):
+        yield Finding(
+            f"allow entries can never match, as they are blocked too: {names}",
+            "remove each from one of the two lists",
+        )
+    outbound = Networks(settings.outbound_networks)
+    for name, entries in (("allow", allow), ("block", block)):
+        if names := _some(entries.networks.within(outbound)):
+            yield Finding(
+                f"{name} entries can never match, as they lie in outbound_networks: {names}",
+                f"remove them from {name}",
+            )
+    lowest = min(bands.reject for bands in (policy.bands.default, *policy.bands.overrides.values()))
+    if lowest < REJECT_POINTS:
+        yield Finding(
+            f"reject_score {lowest:g} may refuse wanted mail",
+            f"set reject_score = {REJECT_POINTS:g}, and use quarantine_score below that",
+            is_fault=False,
+        )
+
+
+def verified_senders(policy: Policy) -> Iterator[str]:
+    """The allow entries that rely on a verifier."""
+    return (key for key, unverified in policy.lists.allow.senders.items() if not unverified)
+
+
+def _some(names: Iterable[str]) -> str:
+    first = list(islice(names, EXAMPLES_SHOWN + 1))
+    return ", ".join(first[:EXAMPLES_SHOWN]) + (" and more" if first[EXAMPLES_SHOWN:] else "")

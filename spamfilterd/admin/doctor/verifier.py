@@ -1,0 +1,62 @@
+"""Whether the verifier deletes forged copies of the header that allow entries rely on.
+
+Only OpenDKIM's settings can be read here; for any other verifier, this says what to make sure of.
+"""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from spamfilterd.admin.doctor.advice import Finding, verified_senders
+from spamfilterd.policy.decide import Policy
+
+_OPTION = re.compile(r"(?m)^[ \t]*(\w+)[ \t]+([^#\n]*)")
+_FORGED = "so a forged Authentication-Results would earn an allow"
+
+
+def check_verifier(config: Path, policy: Policy, mta_name: str) -> Iterator[Finding]:
+    trusted = policy.lists.verifiers
+    if not trusted or not any(verified_senders(policy)):
+        return
+    try:
+        text = config.read_text(errors="replace")
+    except OSError as error:
+        yield _unchecked(trusted, f"cannot read {config} ({error.strerror})")
+        return
+    options = {name.lower(): value.strip() for name, value in _OPTION.findall(text)}
+
+    def fix(line: str) -> str:
+        return f"put `{line}` in {config}, and restart OpenDKIM"
+
+    if "v" not in options.get("mode", "v"):
+        yield Finding(f"OpenDKIM only signs, {_FORGED}", fix("Mode sv"))
+    if _is_true(options.get("keepauthresults", "")):
+        yield Finding(f"OpenDKIM keeps old results, {_FORGED}", fix("KeepAuthResults no"))
+    if not _is_true(options.get("removearall", "")):
+        problem = f"OpenDKIM deletes forged DKIM results but not SPF or DMARC ones, {_FORGED}"
+        yield Finding(problem, fix("RemoveARAll yes"))
+    name = options.get("authservid", mta_name)
+    name = (os.uname().nodename if name == "HOSTNAME" else name).lower()
+    if name and name not in trusted:
+        yield Finding(
+            f"OpenDKIM calls itself {name}, which is not in trusted_verifiers",
+            f'set trusted_verifiers = ["{name}"]',
+            is_fault=False,
+        )
+    removed = options.get("removearfrom", name).lower().replace(",", " ").split()
+    if kept := trusted - set(removed):
+        yield _unchecked(kept, "OpenDKIM is not known to do it (see its RemoveARFrom)")
+
+
+def _unchecked(names: set[str], reason: str) -> Finding:
+    return Finding(
+        f"cannot confirm that forged Authentication-Results are deleted: {reason}",
+        f"make sure that a milter ahead of spamfilterd deletes each incoming one that names "
+        f"{' or '.join(sorted(names))}",
+        is_fault=False,
+    )
+
+
+def _is_true(value: str) -> bool:
+    return value[:1].lower() in ("t", "y", "1")

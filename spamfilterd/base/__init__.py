@@ -1,0 +1,1 @@
+"""What every package needs: errors, files, safe text, parallel work, control sockets, the log."""

@@ -1,0 +1,1 @@
+"""The one place where a message's score is put together."""

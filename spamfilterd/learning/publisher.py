@@ -1,0 +1,145 @@
+"""From the store to the files that this host scores with.
+
+`sync` is safe from any thread or process, and costs one query when nothing has changed. If the
+active model has no usable build, the host keeps the base it has; with none, it only tags, on the
+starter. Raises StoreError or OSError, and then the published files are as they were.
+"""
+
+import contextlib
+import fcntl
+import logging
+import os
+import threading
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import msgspec
+from sqlalchemy import Connection
+
+from spamfilterd.learning.correction import MAX_LABELS, Corrector
+from spamfilterd.learning.influence import Label, cap
+from spamfilterd.mail.message import read_message
+from spamfilterd.model.file import ModelError, parse_model
+from spamfilterd.model.linear import Model
+from spamfilterd.model.published import LiveFiles, Published, map_model, stamp
+from spamfilterd.settings.load import Settings
+from spamfilterd.store import ledger, models
+from spamfilterd.store.database import Database, State, read_state
+from spamfilterd.store.ownership import as_owner, make_folder
+from spamfilterd.store.schema import STARTER
+
+log = logging.getLogger(__name__)
+
+
+class Synced(NamedTuple):
+    state: State
+    published: Published
+    base: Model
+    needs_build: bool
+    corrections: int
+    untried: int  # corrections that no candidate has been fitted to
+
+
+class Publisher:
+    def __init__(self, settings: Settings, database: Database) -> None:
+        self._settings, self._database = settings, database
+        self._files = LiveFiles(settings.state_dir)
+        self._lock = threading.Lock()
+        self._corrector: Corrector | None = None
+        self._stamps: tuple[object, object] = (None, None)
+        self.last: Synced | None = None
+
+    def sync(self) -> Synced:
+        """Publish the store's present state, if it is not published yet."""
+        with self._alone(), self._database.read() as connection:
+            state, last = read_state(connection), self.last
+            stamps = self._stamp(last.published) if last else (None, None)
+            if last and last.state == state and stamps == self._stamps:
+                return last
+            intact = last if last and stamps[1] == self._stamps[1] else None
+            active = models.recipe(connection, state.active)
+            published, base, needs_build = self._base(connection, active, intact)
+            # Taken before the slow part, so that a base replaced meanwhile is noticed next time.
+            base_stamp = (stamps if intact and base is intact.base else self._stamp(published))[1]
+            labels = ledger.newest_corrections(connection, MAX_LABELS, self._cap)
+            published = self._corrected(connection, published, base, labels, active)
+            untried = sum(one.id > models.judged_through(state, active) for one in labels)
+            if not (last and last.published == published and stamps == self._stamps):
+                with as_owner(self._settings.state_dir):
+                    self._files.write(published)
+            self.last = Synced(state, published, base, needs_build, len(labels), untried)
+            self._stamps = stamp(self._files.current), base_stamp
+            return self.last
+
+    def _cap(self, teacher: str) -> int | None:
+        return cap(teacher, self._settings.learning)
+
+    def _stamp(self, published: Published) -> tuple[object, object]:
+        return stamp(self._files.current), stamp(self._files.base_path(published))
+
+    @contextlib.contextmanager
+    def _alone(self) -> Iterator[None]:
+        with self._lock:
+            with as_owner(self._settings.state_dir):
+                make_folder(self._files.folder, 0o750)
+            folder = os.open(self._files.folder, os.O_RDONLY)
+            try:
+                fcntl.flock(folder, fcntl.LOCK_EX)
+                yield
+            finally:
+                os.close(folder)
+
+    def _base(
+        self, connection: Connection, active: models.Recipe, intact: Synced | None
+    ) -> tuple[Published, Model, bool]:
+        """The base to score with, now on disk, and whether the active one needs building."""
+
+        def load(published: Published) -> Model:
+            same = intact and self._files.base_path(intact.published)
+            if intact and same == self._files.base_path(published):
+                return intact.base
+            return map_model(self._files.base_path(published))
+
+        def starter(tag_only: bool) -> tuple[Published, Model, bool]:
+            base = load(Published(base_id="", starter=True, tag_only=tag_only))
+            return Published(base_id=base.id, starter=True, tag_only=tag_only), base, tag_only
+
+        if active.number == STARTER:
+            return starter(tag_only=False)
+        if active.model_id is not None:
+            wanted = Published(base_id=active.model_id, starter=False, tag_only=False)
+            with contextlib.suppress(ModelError, FileNotFoundError):
+                return wanted, load(wanted), False
+            try:
+                content = models.content(connection, active.number) or b""
+                parse_model(content)
+            except ModelError as error:
+                log.error("model %d in the store is unusable: %s", active.number, error)
+            else:
+                with as_owner(self._settings.state_dir):
+                    self._files.write_base(wanted, content)
+                return wanted, map_model(self._files.base_path(wanted)), False
+        with contextlib.suppress(ModelError, FileNotFoundError):
+            cached = self._files.read()
+            if not cached.starter:
+                kept = Published(base_id=cached.base_id, starter=False, tag_only=False)
+                return kept, load(kept), True
+        return starter(tag_only=True)
+
+    def _corrected(
+        self,
+        connection: Connection,
+        published: Published,
+        base: Model,
+        labels: list[Label],
+        active: models.Recipe,
+    ) -> Published:
+        if self._corrector is None or self._corrector.base is not base:
+            self._corrector = Corrector(base)
+        corrector = self._corrector
+        unknown = [label.fingerprint for label in labels if not corrector.knows(label.fingerprint)]
+        for fingerprint, raw in ledger.contents(connection, unknown):
+            corrector.study(fingerprint, read_message(raw))
+        known_through = 0 if published.starter else active.fitted_through
+        correction = corrector.fit(labels, known_through, lambda name: bool(self._cap(name)))
+        return msgspec.structs.replace(published, correction=correction)

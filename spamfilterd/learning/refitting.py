@@ -1,0 +1,178 @@
+"""Fitting base models from the ledger. This pulls in scikit-learn, so the learner never imports it.
+
+The caller holds the trainer's lock. Mail is read in short transactions, and the result is stored in
+one. If labels were taken back meanwhile, the work is done again, at most ATTEMPTS times. Raises
+SpamfilterError.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+
+from spamfilterd.base.errors import SpamfilterError
+from spamfilterd.base.parallel import ordered_map
+from spamfilterd.learning import gate
+from spamfilterd.learning.influence import Label, counted
+from spamfilterd.mail.message import read_message
+from spamfilterd.model.file import load_model, starter_path
+from spamfilterd.model.linear import Model
+from spamfilterd.settings.learning import LearningSettings
+from spamfilterd.store import ledger, models
+from spamfilterd.store.database import Database, read_state, update_state
+from spamfilterd.training.examples import Example, make_example
+from spamfilterd.training.fit import Options, train
+
+# The fields of Options, and for a classic algorithm those of ClassicOptions. Absent means default.
+Choices = Mapping[str, Any]
+
+ATTEMPTS = 3
+_OVERTAKEN = "labels were taken back during every attempt to fit a model: try again"
+
+
+class Trained(NamedTuple):
+    model: Model
+    passed: bool
+    live: bool
+    summary: str
+
+
+class Refitter:
+    def __init__(self, database: Database, settings: LearningSettings) -> None:
+        self._database, self._settings = database, settings
+        self._starter = load_model(starter_path())
+        self._examples: dict[str, Example] = {}
+
+    def refit(self, origin: str, choices: Choices | None = None) -> Trained:
+        """Fit a candidate to the whole ledger, by default as the active model was, and judge it."""
+        for _ in range(ATTEMPTS):
+            with self._database.read() as connection:
+                began = read_state(connection)
+                active = models.recipe(connection, began.active)
+                base = models.load(connection, began.active)
+                labels = counted(ledger.standing(connection), self._settings)
+            if missing := _missing_class(labels):
+                raise SpamfilterError(
+                    f"a model needs both classes, and the ledger has no {missing}"
+                )
+            chosen = msgspec.json.decode(active.options) if choices is None else choices
+            seen_through = active.fitted_through if base else 0
+            model, judgement = self._candidate(labels, chosen, base or self._starter, seen_through)
+            with self._database.write() as connection:
+                state = read_state(connection)
+                if state.epoch != began.epoch:
+                    continue
+                number = models.add(
+                    connection,
+                    model,
+                    origin=origin,
+                    options=msgspec.json.encode(chosen).decode(),
+                    fitted_through=began.last_label,
+                    gate=msgspec.json.encode(judgement).decode(),
+                )
+                update_state(
+                    connection,
+                    tried_through=began.last_label,
+                    passed=state.passed + judgement.passed,
+                    refused=state.refused + (not judgement.passed),
+                )
+                if live := judgement.passed and not state.pinned:
+                    models.activate(connection, number, pin=False)
+            return Trained(model, judgement.passed, live, _summary(number, model, judgement, live))
+        raise SpamfilterError(_OVERTAKEN)
+
+    def rebuild(self, number: int) -> None:
+        """Make sure that a model has a usable build. It passes no gate: it was judged before."""
+        for _ in range(ATTEMPTS):
+            with self._database.read() as connection:
+                began = read_state(connection)
+                recipe = models.find(connection, str(number))
+                if not recipe or not number or models.load(connection, number):
+                    return
+                standing = ledger.standing(connection, through=recipe.fitted_through)
+            if recipe.origin == "file":
+                raise SpamfilterError(
+                    f"model {number} came from a file that this release cannot use: "
+                    "activate another, or run `spamfilter model resume`"
+                )
+            choices = msgspec.json.decode(recipe.options)
+            labels, model = counted(standing, self._settings), None
+            if not _missing_class(labels):
+                self._examples = {}
+                model = self._fit(labels, choices)
+            with self._database.write() as connection:
+                if read_state(connection).epoch != began.epoch:
+                    continue
+                if model is None:
+                    models.drop(connection, number)
+                else:
+                    models.put_build(connection, number, model)
+            return
+        raise SpamfilterError(_OVERTAKEN)
+
+    def _candidate(
+        self, labels: list[Label], choices: Choices, active: Model, seen_through: int
+    ) -> tuple[Model, gate.Judgement]:
+        self._examples = {}
+        held = gate.hold_out(labels, seen_through)
+        trial = self._fit(sorted(set(labels) - set(held)), choices)
+
+        def score(tried: Sequence[Label]) -> list[tuple[Label, float, float]]:
+            def both(item: tuple[Label, bytes]) -> tuple[Label, float, float]:
+                message = read_message(item[1])
+                return item[0], active.score(message).points, trial.score(message).points
+
+            return list(ordered_map(both, self._mail(tried), _size))
+
+        judgement = gate.judge(labels, held, seen_through, score)
+        return self._fit(labels, choices) if held else trial, judgement
+
+    def _fit(self, labels: list[Label], choices: Choices) -> Model:
+        if choices.get("algorithm", "").startswith("classic"):
+            from spamfilterd.training.classic.fit import ClassicOptions, train_classic
+
+            mail = ((raw, label.spam) for label, raw in self._mail(labels))
+            return train_classic(
+                choices["algorithm"], mail, msgspec.convert(choices, ClassicOptions)
+            )
+        options = msgspec.convert(choices, Options)
+
+        def extract(item: tuple[Label, bytes]) -> Example:
+            label, raw = item
+            return make_example(label.fingerprint, raw, label.spam, options.body_only)
+
+        missing = [label for label in labels if label.fingerprint not in self._examples]
+        for example in ordered_map(extract, self._mail(missing), _size):
+            self._examples[example.source] = example
+        found = (self._examples.get(label.fingerprint) for label in labels)
+        return train([example for example in found if example], options, prior=self._starter)
+
+    def _mail(self, labels: Sequence[Label]) -> Iterator[tuple[Label, bytes]]:
+        for batch in ledger.batches(labels, 100):
+            with self._database.read() as connection:
+                raws = dict(ledger.contents(connection, [label.fingerprint for label in batch]))
+            yield from ((one, raws[one.fingerprint]) for one in batch if one.fingerprint in raws)
+
+
+def _size(item: tuple[Label, bytes]) -> int:
+    return len(item[1])
+
+
+def _missing_class(labels: list[Label]) -> str:
+    present = {"spam" if label.spam else "ham" for label in labels}
+    return " or ".join(sorted({"ham", "spam"} - present))
+
+
+def _summary(number: int, model: Model, judgement: gate.Judgement, live: bool) -> str:
+    name = f"Model {number} ({model.id})"
+    if live:
+        return f"{name} is live: {judgement.describe()}."
+    if judgement.passed:
+        return (
+            f"{name} passed the gate, but the active model is pinned. "
+            f"To use it: spamfilter model activate {number}"
+        )
+    return (
+        f"{name} was refused: {judgement.describe()}. "
+        f"To use it all the same: spamfilter model activate {number}"
+    )

@@ -1,0 +1,1 @@
+"""DNS look-ups: the resolver, its cache and each message's deadline."""

@@ -1,0 +1,1 @@
+"""The two textbook methods, kept as published so that their results can be reproduced."""
