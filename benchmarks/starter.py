@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 
 from spamfilterd.base.parallel import ordered_map
+from spamfilterd.mail.message import read_message
 from spamfilterd.model.file import save_model
 from spamfilterd.model.linear import Model, ModelInfo
 from spamfilterd.training.calibration import REJECT_MARGIN, Thresholds, in_points
@@ -71,7 +72,9 @@ def read_sources(corpora: Path) -> dict[str, list[Example]]:
     sources: dict[str, list[Example]] = {}
     for mail in (corpus_mail(corpora), invented_mail()):
         for example in ordered_map(
-            lambda item: make_example(*item, body_only=True), mail, lambda item: len(item[1])
+            lambda item: make_example(item[0], read_message(item[1]), item[2], body_only=True),
+            mail,
+            lambda item: len(item[1]),
         ):
             sources.setdefault(example.source, []).append(example)
     return sources

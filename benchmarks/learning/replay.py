@@ -66,7 +66,9 @@ def few_labels(mail: list[Labelled], starter: Path, count: int) -> list[str]:
     taught = [mail[place] for place in sorted(places[0] + places[1])]
     later = mail[max(places[0] + places[1]) + 1 :]
     raws = [item.raw for item in later]
-    alone = train([make_example(item.source, item.raw, item.spam) for item in taught], Options())
+    alone = train(
+        [make_example(item.source, read_message(item.raw), item.spam) for item in taught], Options()
+    )
     scores = [score_all(load_model(starter), raws), score_all(alone, raws)]
     with site_on(starter) as site:
         for item in taught:

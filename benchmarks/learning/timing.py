@@ -17,10 +17,11 @@ from statistics import median
 
 from benchmarks.accuracy.common import markdown, read_corpus
 from benchmarks.load.usage import cpu_seconds, pss_mib
+from spamfilterd.engine.content import assess_content
+from spamfilterd.engine.engine import Engine
 from spamfilterd.learning.correction import MAX_LABELS
 from spamfilterd.learning.teaching import MAX_BATCH, teach
 from spamfilterd.mail.message import read_message
-from spamfilterd.model.live import LiveModel
 from spamfilterd.server.learner import TICK_SECONDS
 from spamfilterd.settings.load import Settings
 from spamfilterd.store.ledger import batches
@@ -49,7 +50,7 @@ def until_scored(daemons: Sequence[Daemon], raw: bytes, teacher: Daemon) -> floa
 
 
 def added_to_scoring(daemon: Daemon, mail: Sequence[bytes]) -> str:
-    live, messages = LiveModel(Settings(state_dir=daemon.state_dir)), [*map(read_message, mail)]
+    engine, messages = Engine(Settings(state_dir=daemon.state_dir)), [*map(read_message, mail)]
 
     def microseconds(score: Callable[..., object]) -> float:
         began = time.process_time()
@@ -57,7 +58,11 @@ def added_to_scoring(daemon: Daemon, mail: Sequence[bytes]) -> str:
             score(message)
         return (time.process_time() - began) / len(messages) * 1e6
 
-    pairs = [(microseconds(live.score), microseconds(live.model.score)) for _ in range(9)]
+    def uncorrected(message):
+        signs = engine.site.signs(message, engine.site.stored_facts(message))
+        return assess_content(engine.model.model, None, message, signs)
+
+    pairs = [(microseconds(engine.assess_stored), microseconds(uncorrected)) for _ in range(9)]
     return f"{median(both - base for both, base in pairs):.0f} us"
 
 

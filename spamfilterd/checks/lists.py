@@ -11,16 +11,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 from spamfilterd.base.errors import SpamfilterError
+from spamfilterd.checks.facts import Facts
 from spamfilterd.checks.networks import Networks
-from spamfilterd.checks.recorded import authenticated_domains
 from spamfilterd.mail import addresses
-from spamfilterd.mail.limits import MAX_FIELD_BYTES
+from spamfilterd.mail.domains import is_within
+from spamfilterd.mail.envelope import Envelope
+from spamfilterd.mail.headers import decode_header
 from spamfilterd.mail.message import Message
 from spamfilterd.settings.load import Settings, read_text
 
 UNVERIFIED = "unverified"
-MAX_AUTHORS = 10
+MAX_FROM_FIELDS = 3  # and the last, which some clients show
 _NETWORK = re.compile(r"[^@]*[:/\[][^@]*|[0-9.*]+")
+_NOT_IN_ADDRESS = re.compile(r"[<>(),;\s]+")
 _COMMENT = re.compile(r"(?:^|\s)#.*")
 
 
@@ -65,50 +68,52 @@ class Lists:
     def __init__(self, settings: Settings) -> None:
         self.allow = AccessList("allow", settings.allow, settings.allow_files)
         self.block = AccessList("block", settings.block, settings.block_files)
-        self.verifiers = {name.strip().lower() for name in settings.trusted_verifiers}
         self.is_empty = not self.allow and not self.block
 
-    def match(self, message: Message, client: str | None, sender: str) -> Listing | None:
+    def match(self, message: Message, envelope: Envelope, facts: Facts) -> Listing | None:
         found = [
-            Listing((0, length), blocked, str(client))
+            Listing((0, length), blocked, str(envelope.client))
             for blocked, entries in ((False, self.allow), (True, self.block))
-            if (length := entries.networks.longest_match(client)) >= 0
+            if (length := entries.networks.longest_match(envelope.client)) >= 0
         ]
         if self.allow.senders or self.block.senders:
-            authors = [value for name, value in message.headers if name == b"from"]
-            found += self._blocked_senders(authors, sender)
-            found += self._allowed_senders(authors, message)
+            from_fields = [value for name, value in message.headers if name == b"from"]
+            found += self._blocked_senders(from_fields, envelope.sender)
+            # With a second From, seen or past the limit, a client may show the unchecked one.
+            if len(from_fields) == 1 and "headers" not in message.limits:
+                found += self._allowed_senders(message.author, facts)
         return max(found, default=None)
 
-    def _blocked_senders(self, authors: list[bytes], sender: str) -> Iterator[Listing]:
-        claimed = [addresses.normalise(sender)]
-        for field in authors[:MAX_AUTHORS]:
-            claimed += addresses.all_mailboxes(field[-MAX_FIELD_BYTES:])[-MAX_AUTHORS:]
+    def _blocked_senders(self, from_fields: list[bytes], sender: str) -> Iterator[Listing]:
+        """A block goes by whatever a client might show as the sender's address."""
+        claimed = {addresses.normalise(sender)}
+        for field in {*from_fields[:MAX_FROM_FIELDS], *from_fields[-1:]}:
+            for mailbox in addresses.parse_mailboxes(field):
+                claimed.add(mailbox.address)
+                words = _NOT_IN_ADDRESS.split(decode_header(mailbox.name.encode()))
+                in_name = [word for word in words if "@" in word][: addresses.MAX_MAILBOXES]
+                claimed.update(map(addresses.normalise, in_name))
         for address in claimed:
             for key in addresses.lookup_keys(address):
                 if key in self.block.senders:
                     yield _sender_listing(key, blocked=True)
 
-    def _allowed_senders(self, authors: list[bytes], message: Message) -> Iterator[Listing]:
-        # With a second From, seen or past the limit, a client may show one that we did not check.
-        if len(authors) != 1 or len(authors[0]) > MAX_FIELD_BYTES or "headers" in message.limits:
-            return
-        author = addresses.sole_mailbox(authors[0])
-        for key in addresses.lookup_keys(author):
+    def _allowed_senders(self, author: addresses.Mailbox, facts: Facts) -> Iterator[Listing]:
+        for key in addresses.lookup_keys(author.address) if author.is_well_formed else ():
             unverified = self.allow.senders.get(key)
-            if unverified or (unverified is not None and self._is_aligned(author, key, message)):
+            if unverified or (unverified is not None and _is_aligned(author.domain, key, facts)):
                 yield _sender_listing(key, blocked=False)
 
-    def _is_aligned(self, author: str, key: str, message: Message) -> bool:
-        """Whether the author's domain, a parent of it or anything in a listed domain vouched.
 
-        This needs no list of public suffixes: a stranger's sibling or subdomain never counts.
-        """
-        domain = author.rpartition("@")[2]
-        return any(
-            addresses.is_within(domain, passed) or addresses.is_within(passed, key)
-            for passed in authenticated_domains(message.headers, self.verifiers)
-        )
+def _is_aligned(domain: str, key: str, facts: Facts) -> bool:
+    """Whether the author's domain, a parent of it or anything in a listed domain passed.
+
+    This is stricter than DMARC: a stranger's sibling or subdomain never counts.
+    """
+    return any(
+        is_within(domain, passed) or is_within(passed, key)
+        for passed in facts.authenticated_domains()
+    )
 
 
 def _sender_listing(key: str, blocked: bool) -> Listing:

@@ -19,19 +19,21 @@ from spamfilterd.settings.load import Settings, load_settings
 def check(settings: Settings) -> None:
     """Validate the settings, the lists and the model. Needs no daemon."""
     from spamfilterd.admin.doctor.advice import advise
-    from spamfilterd.server.reloading import check_store, describe, describe_store, load_state
+    from spamfilterd.server.reloading import check_store, describe, describe_store, load_engine
 
-    state = load_state(settings)
+    engine = load_engine(settings)
     check_store(settings)
-    if state.model.tag_only:
+    if engine.model.tag_only:
         raise SpamfilterError(
             f"the model in {settings.state_dir} is unusable, so the daemon only tags until it has "
             "retrained: see `spamfilter status`"
         )
-    for finding in advise(state.policy):
+    for finding in advise(engine):
         note(f"warning: {finding.problem}; {finding.fix}")
     source = settings.config or "no file, so the defaults"
-    click.echo(printable(f"ok: settings ({source}), {describe(state)}, {describe_store(settings)}"))
+    click.echo(
+        printable(f"ok: settings ({source}), {describe(engine)}, {describe_store(settings)}")
+    )
 
 
 @click.command()

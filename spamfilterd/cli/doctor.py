@@ -19,9 +19,9 @@ from spamfilterd.base.control import NotRunning
 from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.cli.options import model_option, with_settings
 from spamfilterd.cli.terminal import printable
-from spamfilterd.policy.decide import Policy
+from spamfilterd.engine.engine import Engine
 from spamfilterd.server.client import probe
-from spamfilterd.server.reloading import describe, load_state
+from spamfilterd.server.reloading import describe, load_engine
 from spamfilterd.settings.address import parse_address
 from spamfilterd.settings.load import Settings
 from spamfilterd.settings.schema import OFF
@@ -62,21 +62,21 @@ def doctor(
     opendkim_config: Path | None,
 ) -> None:
     """Check the daemon and the MTA's set-up, and print the fix for each fault."""
-    report, state = Report(), load_state(settings)
+    report, engine = Report(), load_engine(settings)
     unusable = Finding(
         "the stored model is unusable, so the daemon only tags until it has retrained",
         "see `spamfilter status`, or go back with `spamfilter model rollback`",
     )
     report.add(
-        f"settings ({settings.config or 'defaults'}), {describe(state)}",
-        [*advise(state.policy), *([unusable] if state.model.tag_only else [])],
+        f"settings ({settings.config or 'defaults'}), {describe(engine)}",
+        [*advise(engine), *([unusable] if engine.model.tag_only else [])],
     )
     running = _find_daemon(settings, report)
     report.add(f"a probe through {running.socket} got a verdict", _check_milter(running.socket))
     if running.spamd != OFF:
         report.add(f"spamd answers on {running.spamd}", _check_spamd(running.spamd))
-    mta_name = _check_mta(state.policy, running, postfix_config, sendmail_config, report)
-    report.add("", check_verifier(opendkim_config or OPENDKIM_CONFIG, state.policy, mta_name))
+    mta_name = _check_mta(engine, running, postfix_config, sendmail_config, report)
+    report.add("", check_verifier(opendkim_config or OPENDKIM_CONFIG, engine, mta_name))
     if report.faults:
         raise SpamfilterError(f"faults found: {report.faults}")
 
@@ -117,19 +117,19 @@ def _check_spamd(text: str) -> Iterator[Finding]:
 
 
 def _check_mta(
-    policy: Policy, running: Running, postfix: Path | None, sendmail: Path | None, report: Report
+    engine: Engine, running: Running, postfix: Path | None, sendmail: Path | None, report: Report
 ) -> str:
     """Returns the MTA's host name, if that is known."""
     ours, postconf = parse_address(running.socket), find_postconf()
     if sendmail or (not postconf and SENDMAIL_CONFIG.exists()):
-        report.add("Sendmail calls us", check_sendmail(sendmail or SENDMAIL_CONFIG, policy, ours))
+        report.add("Sendmail calls us", check_sendmail(sendmail or SENDMAIL_CONFIG, engine, ours))
     elif postconf:
         try:
             config = PostfixConfig(postconf, postfix)
         except SpamfilterError as error:
             report.add("", [Finding(str(error), "mend that, or give --postfix-config")])
         else:
-            report.add("Postfix calls us", check_postfix(config, policy, ours))
+            report.add("Postfix calls us", check_postfix(config, engine, ours))
             return config.main.get("myhostname", "")
     elif running.spamd == OFF:
         problem = "found neither Postfix nor Sendmail here, and spamd is off"

@@ -6,18 +6,18 @@ from pathlib import Path
 from typing import Any
 
 import click
+import msgspec
 
 from spamfilterd.base.files import write_atomically
 from spamfilterd.cli.labelled import require_writable, with_sources
 from spamfilterd.cli.options import model_option, with_settings
 from spamfilterd.cli.terminal import say, with_progress
+from spamfilterd.engine.engine import Engine
 from spamfilterd.evaluation.report import render_report
 from spamfilterd.evaluation.scoring import Evaluation, Flip, Mistake, evaluate_model
 from spamfilterd.evaluation.summary import describe_flips, describe_model, headline_figures, percent
 from spamfilterd.mailboxes.sources import Sources
-from spamfilterd.model.file import load_model
 from spamfilterd.model.linear import Model
-from spamfilterd.model.live import LiveModel
 from spamfilterd.settings.load import Settings
 
 _FILE = click.Path(readable=False, path_type=Path)
@@ -52,10 +52,11 @@ def evaluate(
     PATH and FOLDER are as for `train`.
     """
     require_writable(report)
-    live = LiveModel(settings)
-    model, other = live.model, load_model(against) if against else None
+    engine = Engine(settings)
+    rival = Engine(msgspec.structs.replace(settings, model=against)) if against else None
+    model, other = engine.model.model, rival.model.model if rival else None
     mail = with_progress(sources.read(), "Scoring")
-    evaluation = evaluate_model(live, mail, settings.tag_score, worst, other)
+    evaluation = evaluate_model(engine, mail, worst, rival)
     if report:  # private, since it quotes mail
         write_atomically(report, render_report(evaluation, model, other).encode(), mode=0o600)
     if as_json:
@@ -70,7 +71,7 @@ def evaluate(
 def _as_json(evaluation: Evaluation, model: Model, other: Model | None) -> dict[str, Any]:
     def listed(mistakes: list[Mistake]) -> list[dict[str, Any]]:
         return [
-            {**mistake._asdict(), "evidence": [piece._asdict() for piece in mistake.evidence]}
+            {**mistake._asdict(), "evidence": [piece.as_json() for piece in mistake.evidence]}
             for mistake in mistakes
         ]
 

@@ -13,36 +13,19 @@ import click
 from spamfilterd.base.parallel import ordered_map
 from spamfilterd.cli.options import model_option, with_settings
 from spamfilterd.cli.terminal import Problems, printable
+from spamfilterd.engine.assessment import Assessment
+from spamfilterd.engine.engine import Engine
+from spamfilterd.mail.envelope import Envelope
 from spamfilterd.mail.message import Message, read_message
 from spamfilterd.mail.unicode import plain_words
 from spamfilterd.mailboxes.files import STANDARD_INPUT, Stored, read_mailboxes
-from spamfilterd.model.digest import strongest
-from spamfilterd.model.linear import Evidence
-from spamfilterd.model.live import LiveModel
-from spamfilterd.policy.decide import Policy
+from spamfilterd.model.evidence import Evidence, strongest
 from spamfilterd.settings.load import Settings
 
 json_option = click.option("--json", "as_json", is_flag=True, help="One JSON object per message.")
 paths_argument = click.argument(
     "paths", nargs=-1, metavar="[PATH]...", type=click.Path(readable=False, allow_dash=True)
 )
-
-
-class Scanner:
-    def __init__(self, settings: Settings) -> None:
-        self.model = LiveModel(settings)
-        self.policy = Policy(settings)
-
-    def result(self, source: str, message: Message) -> dict[str, Any]:
-        verdict = self.policy.decide(message, self.model.score(message))
-        return {
-            "source": source,
-            "score": verdict.score,
-            "spam": verdict.spam,
-            "action": verdict.action,
-            "tests": verdict.tests,
-            "limits": message.limits,
-        }
 
 
 @click.command()
@@ -56,10 +39,11 @@ def scan(settings: Settings, as_json: bool, paths: tuple[str, ...]) -> None:
     A PATH is a message, a folder, a Maildir or an mbox, gzipped or not. None, or -, is standard
     input. Exit status 0 means that every message was read.
     """
-    scanner = Scanner(settings)
+    engine = Engine(settings)
 
     def describe(stored: Stored) -> str:
-        result = scanner.result(stored.source, read_message(stored.raw))
+        message = read_message(stored.raw)
+        result = _result(engine, stored.source, message, engine.assess_stored(message))
         return json.dumps(result) if as_json else _verdict_line(result)
 
     _print_each(describe, paths)
@@ -82,18 +66,35 @@ def explain(settings: Settings, as_json: bool, top: int, paths: tuple[str, ...])
 
     The shares add up to the score. A PATH is as for `scan`.
     """
-    scanner = Scanner(settings)
+    engine = Engine(settings)
 
     def describe(stored: Stored) -> str:
         message = read_message(stored.raw)
-        result = scanner.result(stored.source, message)
-        evidence = sorted(scanner.model.explain(message), key=lambda piece: -abs(piece.points))
+        result = _result(engine, stored.source, message, engine.assess_stored(message))
+        evidence = sorted(
+            engine.assess_stored(message, detailed=True).evidence,
+            key=lambda piece: -abs(piece.points),
+        )
         if as_json:
-            pieces = [piece._asdict() for piece in evidence]
+            pieces = [piece.as_json() for piece in evidence]
             return json.dumps({**result, **_as_read(message), "evidence": pieces})
         return "\n".join([*map(printable, _explanation(result, message, evidence, top)), ""])
 
     _print_each(describe, paths)
+
+
+def _result(
+    engine: Engine, source: str, message: Message, assessment: Assessment
+) -> dict[str, Any]:
+    verdict = engine.policy.decide(assessment, Envelope())
+    return {
+        "source": source,
+        "score": verdict.score,
+        "spam": verdict.spam,
+        "action": verdict.action,
+        "tests": verdict.tests,
+        "limits": message.limits,
+    }
 
 
 def _as_read(message: Message) -> dict[str, Any]:

@@ -7,29 +7,19 @@ mistakes, for their evidence.
 import heapq
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from spamfilterd.base.parallel import ordered_map
+from spamfilterd.engine.engine import Engine
 from spamfilterd.evaluation.metrics import Confusion, Scores, confusion, missed_at, ranking_error
-from spamfilterd.mail.message import Message, read_message
+from spamfilterd.mail.message import read_message
 from spamfilterd.mailboxes.sources import Labelled
-from spamfilterd.model.digest import strongest
-from spamfilterd.model.linear import Evidence, Model
+from spamfilterd.model.evidence import Evidence, strongest
 
 FALSE_POSITIVE_RATES = (0.001, 0.01)
 EVIDENCE_PER_MISTAKE = 12
-
-
-class HasPoints(Protocol):
-    @property
-    def points(self) -> float: ...
-
-
-class Scorer(Protocol):
-    def score(self, message: Message) -> HasPoints: ...
-    def explain(self, message: Message) -> list[Evidence]: ...
 
 
 class Mistake(NamedTuple):
@@ -87,15 +77,16 @@ def _class_figures(right: int, lost: int, intruders: int) -> dict[str, Any]:
 
 
 def evaluate_model(
-    scorer: Scorer, mail: Iterable[Labelled], threshold: float, worst: int, other: Model | None
+    engine: Engine, mail: Iterable[Labelled], worst: int, other: Engine | None
 ) -> Evaluation:
     """`mail` must hold both classes. Up to `worst` mistakes of each kind are explained."""
+    threshold = engine.settings.tag_score
 
     def judge(item: Labelled) -> tuple[Labelled, float, float]:
         message = read_message(item.raw)
-        points = scorer.score(message).points
+        points = engine.assess_stored(message).score
         kept = item._replace(raw=b"") if (points >= threshold) == item.spam else item
-        return kept, points, other.score(message).points if other else points
+        return kept, points, other.assess_stored(message).score if other else points
 
     scores: tuple[list[float], list[float]] = [], []
     mistakes: tuple[list[tuple[float, float, Labelled]], ...] = [], []
@@ -113,14 +104,16 @@ def evaluate_model(
                 Flip(item.source, label, points, other_points, "fixed" if wrong else "broken")
             )
     false_positives, missed = (
-        [_explained(scorer, item, points) for _, points, item in sorted(heap, reverse=True)]
+        [_explained(engine, item, points) for _, points, item in sorted(heap, reverse=True)]
         for heap in mistakes
     )
     ham, spam = map(np.array, scores)
     return Evaluation(threshold, ham, spam, false_positives, missed, flips)
 
 
-def _explained(scorer: Scorer, item: Labelled, points: float) -> Mistake:
+def _explained(engine: Engine, item: Labelled, points: float) -> Mistake:
     message = read_message(item.raw)
-    evidence = strongest(scorer.explain(message), EVIDENCE_PER_MISTAKE)
+    evidence = strongest(
+        engine.assess_stored(message, detailed=True).evidence, EVIDENCE_PER_MISTAKE
+    )
     return Mistake(item.source, points, message.subject[:200], evidence)

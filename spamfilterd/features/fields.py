@@ -8,7 +8,7 @@ mailing-list fields, which only memorise a route, or the transfer encoding, whic
 import re
 from itertools import pairwise
 
-from spamfilterd.mail.links import site
+from spamfilterd.mail.addresses import first_mailbox
 from spamfilterd.mail.message import Message
 
 _SENDERS_FIELDS = frozenset(
@@ -31,7 +31,7 @@ _CLASSES = bytes(
 )
 _PLACEHOLDERS = bytes(ord("x") if bytes([code]).isalnum() else code for code in range(256))
 _RUNS = re.compile(rb"(.)\1*", re.DOTALL)
-_DOMAIN = re.compile(rb"@([\w.-]+)")
+_SECOND_LEVELS = frozenset({"ac", "co", "com", "edu", "go", "gov", "ne", "net", "or", "org"})
 _NAME_WORD = re.compile(r"[^\W\d_]{3,}")
 
 
@@ -40,9 +40,11 @@ def _shape(value: bytes) -> bytes:
     return b"".join(_RUNS.findall(value.translate(_CLASSES)))
 
 
-def _site_of(value: bytes) -> str:
-    found = _DOMAIN.search(value, 0, 400)
-    return site(found[1].decode().lower()) if found else ""
+def site(host: str) -> str:
+    """Roughly the registered domain. Feature ids depend on it, so it follows no changing list."""
+    labels = host.rsplit(".", 3)
+    under_country = len(labels) > 2 and len(labels[-1]) == 2 and labels[-2] in _SECOND_LEVELS
+    return ".".join(labels[-3 if under_country else -2 :])
 
 
 def spelled_fields(message: Message) -> list[str]:
@@ -61,8 +63,8 @@ def form_tokens(message: Message) -> list[bytes]:
     names = [name for name in fields if name in _SENDERS_FIELDS]
     id_left, _, id_host = fields.get(b"message-id", b"").strip()[:200].partition(b"@")
     sender = fields.get(b"from", b"")
-    sender_site = _site_of(sender)
-    reply_site = _site_of(fields[b"reply-to"]) if b"reply-to" in fields else sender_site
+    sender_site = site(message.author.domain)
+    reply_to = first_mailbox(fields[b"reply-to"]) if b"reply-to" in fields else message.author
     boundary = fields.get(b"content-type", b"").partition(b"oundary")[2]
     return [
         *names,
@@ -73,7 +75,7 @@ def form_tokens(message: Message) -> list[bytes]:
         b"message-id at the sender's site" if sender_site.encode() in id_host.lower() else b"",
         b"from shaped " + _shape(b" ".join(sender[:80].partition(b"@")[0].split()))[:14],
         b"from under ." + sender_site.rpartition(".")[2].encode(),
-        b"replies go to another site" if reply_site != sender_site else b"",
+        b"replies go to another site" if site(reply_to.domain) != sender_site else b"",
         b"boundary shaped " + _shape(boundary[:60].partition(b";")[0])[:16] if boundary else b"",
     ]
 

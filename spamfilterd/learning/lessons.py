@@ -14,6 +14,7 @@ from itertools import accumulate, pairwise
 
 from spamfilterd.base.control import Peer
 from spamfilterd.base.errors import SpamfilterError
+from spamfilterd.engine.content import assess_content
 from spamfilterd.learning.influence import ADMIN
 from spamfilterd.learning.publisher import Publisher
 from spamfilterd.learning.teaching import MAX_BATCH, MAX_USER_LENGTH, Lesson, Outcome, Reply
@@ -134,7 +135,8 @@ class Lessons:
         with self._scoring:
             self._live = self._live or LiveModel(self._settings)
             self._live.refresh()
-            return [self._live.score(message).points for message in mail]
+            base, correction = self._live.current()[:2]
+            return [assess_content(base, correction, message, ()).score for message in mail]
 
     def _count(self, lesson: Lesson, teacher: str, before: float, after: float) -> None:
         log.info("learn=%s user=%a before=%.1f after=%.1f", lesson.verb, teacher, before, after)

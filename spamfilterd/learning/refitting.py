@@ -139,7 +139,9 @@ class Refitter:
 
         def extract(item: tuple[Label, bytes]) -> Example:
             label, raw = item
-            return make_example(label.fingerprint, raw, label.spam, options.body_only)
+            return make_example(
+                label.fingerprint, read_message(raw), label.spam, (), options.body_only
+            )
 
         missing = [label for label in labels if label.fingerprint not in self._examples]
         for example in ordered_map(extract, self._mail(missing), _size):

@@ -1,33 +1,186 @@
-"""Mail addresses as policy compares them: lower case, with domains in their ASCII form.
+"""Mail addresses: read from header fields and envelopes, in the form in which they are compared.
 
-Only `table_key`, which reads what an admin wrote, raises. Work is linear in the text given.
+That form is lower case, with the domain in ASCII. Only `table_key`, which reads what an admin
+wrote, raises. Work is linear, and at most MAX_FIELD_BYTES of one field are read.
 """
 
 import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 MAX_ADDRESS_CHARS = 320
+MAX_FIELD_BYTES = 64 << 10  # Postfix cuts a field at 60,000 bytes
+MAX_MAILBOXES = 10  # of one field
+_MAX_LABEL_CHARS = 63
+
 _DOMAIN = re.compile(r"[a-z0-9_-]+(?:\.[a-z0-9_-]+)*")
 _LOCAL_PART = re.compile(r"""[^\s<>()",;:@*]+""")
 _WILDCARD = re.compile(r"^(?:\*?@)?(?:\*?\.)?")
-_TOKEN = re.compile(r'\\.|["()]|[^\\"()]+', re.DOTALL)
-_MAILBOX = re.compile(r"[^<>,;]*+<([^<>,;\s]*+)>\s*+|\s*+([^<>,;\s]++)\s*+")
-_NOT_PLAIN = re.compile(r"[^\w.@+-]")
+_SOURCE_ROUTE = re.compile(r'^@[^:"]*:')
+_AFTER_DOMAIN = re.compile(r"[\s:;,()<>]")
+_QUOTING = re.compile(r'\\(.)|"')
+_PLAIN_ADDRESS = re.compile(r'[^\s<>()\[\]",;:@%!\\]+(?:@[^\s<>()",;@%!\\]+)?')
+
+# An encoded-word is one token, because clients take the brackets and quotes in it for text.
+_ENCODED_WORD = re.compile(r"=\?[^?\s]*+\?[bBqQ]\?[^?\s]*+\?=")
+_TOKEN = re.compile(rf'{_ENCODED_WORD.pattern}|\\.?|[^\\"()<>,;=]+|.', re.DOTALL)
+_SEPARATORS = (",", ";")
+
+
+class Mailbox(NamedTuple):
+    name: str = ""  # as written, so it may hold encoded-words
+    address: str = ""
+    is_well_formed: bool = False  # whether every client would read the same address
+
+    @property
+    def domain(self) -> str:
+        return domain_of(self.address)
+
+
+class _Piece(NamedTuple):
+    text: str
+    is_quoted: bool = False
+    is_comment: bool = False
+
+
+_OPENING, _CLOSING = _Piece("<"), _Piece(">")
+
+
+def parse_mailboxes(field: bytes) -> list[Mailbox]:
+    """The mailboxes in a field such as From or To, read as forgivingly as mail clients do."""
+    text = field[:MAX_FIELD_BYTES].decode(errors="replace")
+    tokens = _TOKEN.findall(text)
+    pieces = _quotes_and_comments(tokens)
+    mailboxes = _mailboxes(pieces, len(field) <= MAX_FIELD_BYTES) if pieces else []
+    if any(mailbox.address for mailbox in mailboxes):
+        return mailboxes
+    # A stray quote or bracket, as in `5" nails <a@example.org>`, must not swallow the address.
+    return _mailboxes(
+        [_Piece(token, token.startswith("=?")) for token in tokens if token != '"'], is_whole=False
+    )
+
+
+def first_mailbox(field: bytes) -> Mailbox:
+    """The mailbox that a client shows. It has no address if the field has none."""
+    mailboxes = parse_mailboxes(field)
+    if len(mailboxes) == 1:
+        return mailboxes[0]
+    shown = next((mailbox for mailbox in mailboxes if mailbox.address), Mailbox())
+    # An unquoted comma, as in `Lee, Ann <ann@example.org>`, parts a name from its address.
+    names = [mailbox.name for mailbox in mailboxes if mailbox is shown or not mailbox.address]
+    return Mailbox(", ".join(filter(None, names)), shown.address)
+
+
+def _quotes_and_comments(tokens: list[str]) -> list[_Piece]:
+    """The tokens, marked by what encloses them. None at all if something is left open."""
+    pieces, depth, is_quoted = [], 0, False
+    for token in tokens:
+        if token == '"' and not depth:
+            is_quoted = not is_quoted
+        elif token == "(" and not is_quoted:
+            depth += 1
+        elif token == ")" and depth:
+            depth -= 1
+        else:
+            is_text = is_quoted or token.startswith("\\") or _ENCODED_WORD.fullmatch(token)
+            pieces.append(_Piece(token.removeprefix("\\"), bool(is_text), depth > 0))
+    return [] if depth or is_quoted else pieces
+
+
+def _mailboxes(pieces: list[_Piece], is_whole: bool) -> list[Mailbox]:
+    groups: list[list[_Piece]] = [[]]
+    in_brackets = False
+    for piece in pieces:
+        syntax = "" if piece.is_quoted or piece.is_comment else piece.text
+        in_brackets = syntax == "<" or (in_brackets and syntax != ">")
+        if syntax in _SEPARATORS and not in_brackets:
+            groups.append([])
+        else:
+            groups[-1].append(piece)
+    found = (mailbox for group in groups for mailbox in _group_mailboxes(group, is_whole))
+    mailboxes, addresses = [], 0
+    while addresses < MAX_MAILBOXES and (mailbox := next(found, None)):
+        mailboxes.append(mailbox)
+        addresses += bool(mailbox.address)
+    return mailboxes
+
+
+def _group_mailboxes(pieces: list[_Piece], is_whole: bool) -> Iterator[Mailbox]:
+    """What stands between two commas: one mailbox, unless it has several pairs of brackets."""
+    outside: list[_Piece] = []
+    bracketed: list[list[_Piece]] = []
+    current = outside
+    for piece in pieces:
+        if piece == _OPENING:
+            bracketed.append(current := [])
+        elif piece == _CLOSING:
+            current = outside
+        else:
+            current.append(piece)
+
+    if with_address := list(filter(_holds_address, bracketed)):
+        is_plain = is_whole and len(bracketed) == 1 and _without_comments(pieces).endswith(">")
+        name = _text(outside)
+        yield from (_mailbox(name, inner, is_plain) for inner in with_address)
+    elif _holds_address(outside):
+        comment = _text(piece for piece in outside if piece.is_comment)
+        yield _mailbox(comment, outside, is_whole and not bracketed)
+    elif name := _text(pieces):
+        yield Mailbox(name)
+
+
+def _holds_address(pieces: list[_Piece]) -> bool:
+    return any("@" in text and not quoted and not comment for text, quoted, comment in pieces)
+
+
+def _mailbox(name: str, pieces: list[_Piece], is_plain: bool) -> Mailbox:
+    spelled = _without_comments(pieces)
+    if is_plain_address(spelled):
+        return Mailbox(name, normalise(spelled), is_plain)
+    # Obsolete syntax allows white space around the @ and the dots, and a group's name or a route.
+    for mark in "@.":
+        spelled = spelled.replace(f" {mark}", mark).replace(f"{mark} ", mark)
+    before, _, after = spelled.rpartition("@")
+    local = before.rpartition(" ")[2].rpartition(":")[2]
+    domain = _AFTER_DOMAIN.split(after, 1)[0]
+    return Mailbox(name, normalise(f"{local}@{domain}"))
+
+
+def _text(pieces: Iterable[_Piece]) -> str:
+    return " ".join("".join([piece.text for piece in pieces]).split())
+
+
+def _without_comments(pieces: list[_Piece]) -> str:
+    return _text(piece for piece in pieces if not piece.is_comment)
 
 
 def normalise(address: str) -> str:
-    """An envelope or header address, without its brackets and source route."""
-    local, at, domain = address.strip("<> ")[-MAX_ADDRESS_CHARS:].lower().rpartition("@")
-    return local.rpartition(":")[2].strip('"') + at + ascii_domain(domain)
+    """An envelope or header address, without its brackets, source route and quoting."""
+    address = _SOURCE_ROUTE.sub("", address.strip("<> ").lower())
+    local, at, domain = address.rpartition("@")
+    return _QUOTING.sub(r"\1", local) + at + ascii_domain(domain)
+
+
+def is_plain_address(address: str) -> bool:
+    """Whether an address has nothing by which an MTA might route it elsewhere."""
+    return len(address) <= MAX_ADDRESS_CHARS and _PLAIN_ADDRESS.fullmatch(address) is not None
+
+
+def domain_of(address: str) -> str:
+    _, at, domain = address.rpartition("@")
+    return domain if at else ""
 
 
 def ascii_domain(domain: str) -> str:
     domain = domain.lower().removesuffix(".")
-    if domain.isascii() or len(domain) > MAX_ADDRESS_CHARS:
+    if domain.isascii():
         return domain
     # Not the idna codec: it folds ß into ss, which is another owner's name.
     return ".".join(
-        label if label.isascii() else "xn--" + label.encode("punycode").decode()
-        for label in domain.split(".")
+        label
+        if label.isascii() or len(label) > _MAX_LABEL_CHARS
+        else "xn--" + label.encode("punycode").decode()
+        for label in domain[-MAX_ADDRESS_CHARS:].split(".")
     )
 
 
@@ -46,43 +199,8 @@ def lookup_keys(address: str) -> list[str]:
     keys = [address] if at else []
     if "+" in local:
         keys.append(f"{local.partition('+')[0]}@{domain}")
+    domain = domain[-MAX_ADDRESS_CHARS:]
     while domain:
         keys.append(domain)
         domain = domain.partition(".")[2]
     return keys
-
-
-def is_within(domain: str, parent: str) -> bool:
-    return domain == parent or domain.endswith("." + parent)
-
-
-def plain_syntax(field: bytes) -> str:
-    """A structured field without its comments, and with nothing in quotes that reads as syntax."""
-    pieces, depth, quoted = [], 0, False
-    for token in _TOKEN.findall(field.decode(errors="replace")):
-        if token == '"' and not depth:
-            quoted = not quoted
-        elif quoted:
-            pieces.append(_NOT_PLAIN.sub("?", token))
-        elif token == "(":
-            depth += 1
-        elif token == ")" and depth:
-            depth -= 1
-            pieces.append("" if depth else " ")
-        elif not depth:
-            pieces.append("?" if token[0] == "\\" else token)
-    return "".join(pieces)
-
-
-def sole_mailbox(field: bytes) -> str:
-    """The address in a From field, or "" unless it plainly holds exactly one."""
-    match = _MAILBOX.fullmatch(plain_syntax(field))
-    address = (match[1] or match[2] or "") if match else ""
-    plain = address.count("@") == 1 and ":" not in address and len(address) <= MAX_ADDRESS_CHARS
-    return normalise(address) if plain else ""
-
-
-def all_mailboxes(field: bytes) -> list[str]:
-    """Whatever a client might show as an address in a field, however broken the field is."""
-    words = re.split(r"[<>,;\s]+", plain_syntax(field))
-    return [normalise(word) for word in words if "@" in word]

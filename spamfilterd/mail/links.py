@@ -3,12 +3,13 @@
 import re
 from urllib.parse import unquote
 
+from spamfilterd.mail.domains import registered_domain
+
 _AUTHORITY = re.compile(r"\s*(?:(?:https?|ftp):[/\\]*|//|(?=www\.))([^/\\?#]*)", re.IGNORECASE)
 _HOST = re.compile(r"[\w.-]{1,253}|\[[0-9a-f:.]{2,45}\]")
 _WRITTEN_URL = re.compile(r"://([^\s/\\?#<>\"']+)")
 _WRITTEN_WWW = re.compile(r"www\.(?<![/\w.]www\.)[\w.-]+")
 _NAMES_A_HOST = re.compile(r"(?:https?://)?((?:[\w-]+\.)+[a-z]{2,})(?:[/:?]\S*)?")
-_SECOND_LEVELS = frozenset({"ac", "co", "com", "edu", "go", "gov", "ne", "net", "or", "org"})
 
 
 def link_host(url: str) -> str:
@@ -29,13 +30,6 @@ def _bare_host(authority: str) -> str:
     return match[0].strip(".") if match else ""
 
 
-def site(host: str) -> str:
-    """Roughly the registered domain. Good for evidence, not for access rules."""
-    labels = host.rsplit(".", 3)
-    under_country = len(labels) > 2 and len(labels[-1]) == 2 and labels[-2] in _SECOND_LEVELS
-    return ".".join(labels[-3 if under_country else -2 :])
-
-
 def names_another_site(link_text: str, host: str) -> bool:
     named = _NAMES_A_HOST.fullmatch(link_text.strip()[:300].lower())
-    return named is not None and site(named[1]) != site(host)
+    return named is not None and registered_domain(named[1]) != registered_domain(host)

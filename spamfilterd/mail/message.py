@@ -7,6 +7,7 @@ import re
 from dataclasses import dataclass, field
 from itertools import islice
 
+from spamfilterd.mail.addresses import Mailbox, first_mailbox
 from spamfilterd.mail.charsets import decode_text
 from spamfilterd.mail.headers import Buffer, Headers, decode_header
 from spamfilterd.mail.html.reader import HtmlReader
@@ -31,6 +32,7 @@ class Message:
     fields: dict[bytes, bytes]  # the first of each name
     limits: list[str]  # those that it went past
     charset: str = ""
+    author: Mailbox = Mailbox()  # noqa: RUF009 (a tuple)
     subject: str = ""
     text: str = ""  # normalised, and sampled if long
     prose: str = ""  # the text without its word salad
@@ -66,6 +68,7 @@ def read_message(raw: Buffer) -> Message:
     tree = MimeTree(raw)
     message = Message(raw, tree.headers, tree.fields, tree.limits, media_types=tree.media_types)
     message.charset = next((part.charset for part in tree.shown if part.charset), "")
+    message.author = first_mailbox(message.header(b"from"))
     html = HtmlReader()
     text = "\n".join([_part_text(part, html).strip() for part in tree.shown])
     subject, subject_disguised = normalise(message.header_text(b"subject"))

@@ -17,15 +17,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from spamfilterd.features.hashed import Ids
 from spamfilterd.features.vocabulary import VocabularyFeatures
-from spamfilterd.mail.limits import STRUCTURAL_LIMITS
 from spamfilterd.mail.message import Message
+from spamfilterd.model.evidence import Evidence
 
 SPAM_POINTS = 5.0
 REJECT_POINTS = 15.0
-GTUBE_POINTS = 1000.0
-STRUCTURAL_LIMIT_POINTS = 3.0
-WORD_SALAD_POINTS = 2.0  # more than its words can take away by sharing slots with others
-_NOTABLE_POINTS = 1.0
 
 
 class Features(Protocol):
@@ -61,15 +57,9 @@ class Scaling(msgspec.Struct):
 
 class Score(NamedTuple):
     points: float
-    tests: tuple[str, ...]
+    evidence: list[Evidence]  # adds up to the points
     ids: Ids
-    unseen: float
-
-
-class Evidence(NamedTuple):
-    kind: str
-    name: str
-    points: float
+    unseen: float  # the share of the message's features that are new to the model
 
 
 class Model:
@@ -80,8 +70,7 @@ class Model:
     ) -> None:
         self.info, self.features, self.table, self.scaling = info, features, table, scaling
         self.slots = len(table)
-        self._reads_prose = not isinstance(features, VocabularyFeatures)
-        self._tests = [kind.upper() for kind in features.kinds]
+        self.is_classic = isinstance(features, VocabularyFeatures)
 
     @cached_property
     def id(self) -> str:
@@ -90,23 +79,22 @@ class Model:
         digest.update(msgspec.json.encode([self.features.name, self.scaling]))
         return digest.hexdigest()[:12]
 
-    def score(self, message: Message) -> Score:
+    def score(self, message: Message, signs: Sequence[str] = (), detailed: bool = False) -> Score:
+        """With `detailed`, each feature is a piece of evidence. Otherwise each group is."""
         ids = self.features.ids(message)
         rows = self.table.take(ids, axis=0)
-        shares = [weight * factor for weight, factor in self._groups(ids, rows)]
-        points = self.scaling.bias + sum(shares)
-        tests: list[str] = []
-        for rule in _rules(message, points, self._reads_prose):
-            points += rule.points
-            tests.append(rule.name)
-        if message.gtube:
-            points = GTUBE_POINTS
-        if max(shares) >= _NOTABLE_POINTS:
-            ranked = sorted(zip(shares, self._tests, strict=True), reverse=True)
-            tests += [test for share, test in ranked[:3] if share >= _NOTABLE_POINTS]
-        tests += [trick.upper().replace("-", "_") for trick in message.tricks]
+        if detailed:
+            evidence = self._by_feature(message, ids, rows)
+        else:
+            evidence = [
+                Evidence(kind, "", weight * factor, kind.upper())
+                for kind, (weight, factor) in zip(
+                    self.features.kinds, self._groups(ids, rows), strict=True
+                )
+            ]
+        evidence.append(Evidence("bias", "every message", self.scaling.bias))
         unseen = 1 - np.count_nonzero(rows[:, 1]) / len(ids) if len(ids) else 0.0
-        return Score(points, tuple(dict.fromkeys(tests)), ids, float(unseen))
+        return Score(sum([piece.points for piece in evidence]), evidence, ids, float(unseen))
 
     def score_ids(self, ids: Ids) -> float:
         groups = self._groups(ids, self.table.take(ids, axis=0))
@@ -119,20 +107,19 @@ class Model:
         factors *= np.sqrt(rows[:, 1] * scaling.mass_unit)
         return factors
 
-    def explain(self, message: Message) -> list[Evidence]:
-        """Shares that add up to the score, the largest first."""
-        ids, names = self.features.ids(message), self.features.names(message)
-        rows = self.table.take(ids, axis=0)
+    def _by_feature(self, message: Message, ids: Ids, rows: NDArray[Any]) -> list[Evidence]:
+        names = self.features.names(message)
         groups = self.features.group_starts.searchsorted(ids, "right") - 1
         shares: defaultdict[tuple[str, str], float] = defaultdict(float)
         for slot, group, share in zip(
             ids.tolist(), groups, (rows[:, 0] * self._spread(ids, rows)).tolist(), strict=True
         ):
             shares[self.features.kinds[group], names[slot]] += share
-        evidence = [Evidence(*named, share) for named, share in shares.items() if share]
-        evidence.append(Evidence("bias", "every message", self.scaling.bias))
-        evidence += _rules(message, sum(item.points for item in evidence), self._reads_prose)
-        return sorted(evidence, key=lambda item: -abs(item.points))
+        return [
+            Evidence(kind, name, share, kind.upper())
+            for (kind, name), share in shares.items()
+            if share
+        ]
 
     def _groups(self, ids: Ids, rows: NDArray[Any]) -> list[tuple[float, float]]:
         """Per group: its summed weights, and what turns a weight into points."""
@@ -154,18 +141,6 @@ class Model:
         factors = np.array([factor for _, factor in self._groups(ids, rows)])
         edges = ids.searchsorted(self.features.group_starts)
         return factors.repeat(edges[1:] - edges[:-1])
-
-
-def _rules(message: Message, points: float, reads_prose: bool) -> list[Evidence]:
-    """What is not learnt."""
-    if message.gtube:
-        return [Evidence("rule", "GTUBE", GTUBE_POINTS - points)]
-    rules = []
-    if not STRUCTURAL_LIMITS.isdisjoint(message.limits):
-        rules.append(Evidence("rule", "EXCESSIVE_STRUCTURE", STRUCTURAL_LIMIT_POINTS))
-    if message.salad and reads_prose:
-        rules.append(Evidence("rule", "WORD_SALAD", WORD_SALAD_POINTS))
-    return rules
 
 
 def vocabulary_model(

@@ -12,29 +12,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 from spamfilterd.base.errors import SpamfilterError
-from spamfilterd.mail.message import Message
 from spamfilterd.model.correction import Correction
 from spamfilterd.model.file import ModelError, load_model, starter_path
-from spamfilterd.model.linear import Evidence, Model
+from spamfilterd.model.linear import Model
 from spamfilterd.model.published import LiveFiles, map_model, stamp
 from spamfilterd.settings.load import Settings
 
 CHECK_SECONDS = 0.1
-NOTABLE_POINTS = 1.0  # a correction of this size is named among the tests
 
 log = logging.getLogger(__name__)
 
 
-class Scored(NamedTuple):
-    points: float
-    gated_points: float  # never raised by a correction: what quarantine and reject may use
-    tests: tuple[str, ...]
-    unseen: float
-    model_id: str
-    tag_only: bool
-
-
-class _Loaded(NamedTuple):
+class ActiveModel(NamedTuple):
     base: Model
     correction: Correction | None = None
     tag_only: bool = False
@@ -48,9 +37,9 @@ class LiveModel:
         self._fixed = settings.model is not None
         self._seen: object = None
         self._next_check = 0.0
-        self._loaded: _Loaded
+        self._loaded: ActiveModel
         if settings.model is not None:
-            self._loaded = _Loaded(load_model(settings.model))
+            self._loaded = ActiveModel(load_model(settings.model))
             self._next_check = float("inf")
             return
         try:
@@ -67,37 +56,19 @@ class LiveModel:
     @property
     def model(self) -> Model:
         """The base model."""
-        return self._current().base
+        return self.current().base
 
     @property
     def source(self) -> str:
         """Where the base model comes from: "file", "store" or "starter"."""
         if self._fixed:
             return "file"
-        path = self._current().path
+        path = self.current().path
         return "store" if path and path.parent == self._files.folder else "starter"
 
     @property
     def tag_only(self) -> bool:
-        return self._current().tag_only
-
-    def score(self, message: Message) -> Scored:
-        base, correction, tag_only, _, _ = self._current()
-        score = base.score(message)
-        points, tests = score.points, score.tests
-        if correction is not None and not message.gtube:
-            points = correction.apply(base, score.ids, points)
-            if abs(points - score.points) >= NOTABLE_POINTS:
-                tests += ("LEARNT_SPAM" if points > score.points else "LEARNT_HAM",)
-        return Scored(points, min(points, score.points), tests, score.unseen, base.id, tag_only)
-
-    def explain(self, message: Message) -> list[Evidence]:
-        """Evidence whose points add up to the score."""
-        base = self.model
-        evidence = base.explain(message)
-        if shift := self.score(message).points - base.score(message).points:
-            evidence = [Evidence("correction", "labels from users", shift), *evidence]
-        return evidence
+        return self.current().tag_only
 
     def refresh(self) -> None:
         """Take up newly published files now."""
@@ -118,24 +89,25 @@ class LiveModel:
                 self._loaded = self._stand_in(error)
         self._seen = seen
 
-    def _current(self) -> _Loaded:
+    def current(self) -> ActiveModel:
+        """The base and its corrections, which belong together."""
         if time.monotonic() >= self._next_check:
             self.refresh()
         return self._loaded
 
-    def _load(self, earlier: _Loaded | None) -> _Loaded:
+    def _load(self, earlier: ActiveModel | None) -> ActiveModel:
         try:
             published = self._files.read()
         except (FileNotFoundError, NotADirectoryError):
-            return earlier or _Loaded(map_model(starter_path()))
+            return earlier or ActiveModel(map_model(starter_path()))
         path = self._files.base_path(published)
         seen = stamp(path)
         reusable = earlier is not None and earlier.base.id == published.base_id
         base = earlier.base if earlier and reusable else map_model(path)
         # After an upgrade, the corrections on disk may belong to the previous starter.
         correction = published.correction if base.id == published.base_id else None
-        return _Loaded(base, correction, published.tag_only, path, seen)
+        return ActiveModel(base, correction, published.tag_only, path, seen)
 
-    def _stand_in(self, error: Exception) -> _Loaded:
+    def _stand_in(self, error: Exception) -> ActiveModel:
         log.error("only tagging, on the starter model: %s", error)
-        return _Loaded(map_model(starter_path()), tag_only=True)
+        return ActiveModel(map_model(starter_path()), tag_only=True)

@@ -37,14 +37,23 @@ class RecipientBands:
             if given.setdefault(key, override) is not override:
                 raise SpamfilterError(f"recipients: {key} is given twice")
         for key in sorted(given, key=len):  # each after the wider scopes that it inherits from
-            self.overrides[key] = _narrowed(self.of(key), given[key], f'recipients."{key}": ')
+            self.overrides[key] = _narrowed(
+                self._narrowest(key), given[key], f'recipients."{key}": '
+            )
 
     def of(self, recipient: str) -> Bands:
-        if self.overrides:
-            for key in addresses.lookup_keys(addresses.normalise(recipient)):
-                if key in self.overrides:
-                    return self.overrides[key]
-        return self.default
+        if not self.overrides:
+            return self.default
+        address = addresses.normalise(recipient)
+        if addresses.is_plain_address(address):
+            return self._narrowest(address)
+        # An MTA may deliver `user%b.example@a.example` to someone else, so it earns no leniency.
+        bands = (self._narrowest(addresses.domain_of(address)), self.default)
+        return min(bands, key=lambda one: one.tag)._replace(exempt=False)
+
+    def _narrowest(self, address: str) -> Bands:
+        keys = addresses.lookup_keys(address)
+        return next((self.overrides[key] for key in keys if key in self.overrides), self.default)
 
 
 def _narrowed(wider: Bands, override: Override, place: str) -> Bands:

@@ -1,51 +1,27 @@
-"""A score, an envelope and the settings make a verdict. docs/policy.md gives the rules in words.
+"""An assessment, an envelope and the settings make a verdict. docs/policy.md has the rules.
 
-Building a Policy reads the list files and raises SpamfilterError for any mistake in the settings.
+Building a Policy raises SpamfilterError for any mistake in the settings.
 Deciding does no I/O, and is linear in the recipients.
 """
 
 import math
 import re
-from typing import Literal, Protocol
+from typing import Literal
 
 from msgspec import Struct
 
 from spamfilterd.base.errors import SpamfilterError
-from spamfilterd.checks.lists import Lists
 from spamfilterd.checks.networks import Networks, is_loopback
-from spamfilterd.mail.message import Message
+from spamfilterd.engine.assessment import Assessment
+from spamfilterd.mail import addresses
+from spamfilterd.mail.envelope import Envelope
 from spamfilterd.policy.bands import Bands, RecipientBands
 from spamfilterd.settings.load import Settings
 
 Action = Literal["accept", "tag", "quarantine", "reject"]
 
-LIST_POINTS = 100.0
 LOCAL = "local"
-_ROLE_ADDRESS = re.compile(r'(?i)<?"?(?:postmaster|abuse)"?(?:[+@>]|$)')
-
-
-class Scored(Protocol):
-    @property
-    def points(self) -> float: ...
-    @property
-    def gated_points(self) -> float: ...
-    @property
-    def tests(self) -> tuple[str, ...]: ...
-    @property
-    def tag_only(self) -> bool: ...
-
-
-class Envelope(Struct):
-    client: str | None = None  # None outside SMTP; "" if the MTA knows no address
-    port: int = 0
-    user: str = ""  # who authenticated
-    sender: str = ""
-    recipients: list[str] = []
-
-    @property
-    def is_local_submission(self) -> bool:
-        """From sendmail(1), as re-injected mail is."""
-        return self.port == 0 and is_loopback(self.client or "")
+_ROLE_ADDRESS = re.compile(r"(?:postmaster|abuse)(?:[+@]|$)")
 
 
 class Verdict(Struct):
@@ -62,7 +38,6 @@ class Policy:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.bands = RecipientBands(settings)
-        self.lists = Lists(settings)
         self.tell_clients = Networks(settings.spamd_tell_clients, "spamd_tell_clients")
         self._relays = Networks(settings.trusted_relays, "trusted_relays")
         self._outbound_networks = Networks(settings.outbound_networks, "outbound_networks")
@@ -71,9 +46,9 @@ class Policy:
 
     def skip_reason(self, envelope: Envelope) -> str:
         """Why this message is not scored, or "" if it is."""
-        if envelope.is_local_submission:
+        if is_local_submission(envelope):
             return LOCAL
-        if self._is_outbound(envelope):
+        if self.is_outbound(envelope):
             if self.settings.outbound_action != "skip":
                 return ""
             return "authenticated" if envelope.user else "outbound_networks"
@@ -82,33 +57,27 @@ class Policy:
             return "exempt"
         return ""
 
-    def decide(self, message: Message, scored: Scored, envelope: Envelope | None = None) -> Verdict:
-        envelope = envelope or Envelope()
-        if self._is_outbound(envelope):
-            return self._decide_outbound(scored, envelope)
-        score, tests, rule = scored.points, scored.tests, "gtube" if message.gtube else "score"
-        gated = -math.inf if scored.tag_only else scored.gated_points
-        required = self._lowest_tag_score(envelope)
-        if not (self.lists.is_empty or message.gtube) and (
-            listing := self.lists.match(message, envelope.client, envelope.sender)
-        ):
-            # The list sets the score too, for filters that read the number or the stars.
-            if not listing.blocked:
-                rule = f"allow:{listing.entry}"
-                return Verdict(-LIST_POINTS, required, False, "accept", rule, ("ALLOWLIST",))
-            score = gated = max(LIST_POINTS, required)
-            tests, rule = ("BLOCKLIST",), f"block:{listing.entry}"
+    def decide(self, assessment: Assessment, envelope: Envelope) -> Verdict:
+        score = assessment.score
+        firm_score = -math.inf if assessment.is_stand_in else assessment.firm_score
+        if self.is_outbound(envelope):
+            return self._decide_outbound(assessment, firm_score, envelope)
+
+        required, rule = self.tag_score(envelope), assessment.rule
+        if rule.startswith("allow:"):
+            return Verdict(score, required, False, "accept", rule, assessment.tests)
         if score < required:
             return Verdict(score, required, False, "accept", rule)
-        action, reason = self._act_on_spam(score, gated, envelope)
+        action, reason = self._act_on_spam(score, firm_score, envelope)
         if reason:
-            rule += ",tag_only" if reason == "ungated" and scored.tag_only else f",{reason}"
-        return Verdict(score, required, True, action, rule, tests)
+            rule += ",tag_only" if reason == "ungated" and assessment.is_stand_in else f",{reason}"
+        return Verdict(score, required, True, action, rule, assessment.tests)
 
-    def _is_outbound(self, envelope: Envelope) -> bool:
+    def is_outbound(self, envelope: Envelope) -> bool:
         return bool(envelope.user) or envelope.client in self._outbound_networks
 
-    def _lowest_tag_score(self, envelope: Envelope) -> float:
+    def tag_score(self, envelope: Envelope) -> float:
+        """The lowest among the recipients."""
         if not self.bands.overrides:
             return self.bands.default.tag
         scores = (
@@ -116,18 +85,20 @@ class Policy:
         )
         return min(scores, default=self.bands.default.tag)
 
-    def _act_on_spam(self, score: float, gated: float, envelope: Envelope) -> tuple[Action, str]:
+    def _act_on_spam(
+        self, score: float, firm_score: float, envelope: Envelope
+    ) -> tuple[Action, str]:
         """The action, and why it is milder than the score alone would make it."""
         choices: set[tuple[Action, str]] = set()
         for recipient in envelope.recipients or [""]:
             bands = self.bands.of(recipient)
-            action = _action(bands, gated)
+            action = _action(bands, firm_score)
             if action == _action(bands, score) == "tag":
                 choices.add((action, ""))
-            elif _ROLE_ADDRESS.match(recipient):
+            elif _is_role_address(recipient):
                 choices.add(("tag", "postmaster"))
             elif action == "reject" and (reason := self._cannot_reject(envelope.client)):
-                choices.add((_action(bands._replace(reject=math.inf), gated), reason))
+                choices.add((_action(bands._replace(reject=math.inf), firm_score), reason))
             else:
                 choices.add((action, "" if action == _action(bands, score) else "ungated"))
         if len({action for action, _ in choices}) > 1:
@@ -140,18 +111,30 @@ class Policy:
             return "loopback"
         return "trusted_relay" if client in self._relays else ""
 
-    def _decide_outbound(self, scored: Scored, envelope: Envelope) -> Verdict:
+    def _decide_outbound(
+        self, assessment: Assessment, firm_score: float, envelope: Envelope
+    ) -> Verdict:
         required, wanted = self.settings.outbound_score, self.settings.outbound_action
-        spam = scored.points >= required
+        spam = assessment.score >= required
         action: Action = "accept"
-        is_report = all(map(_ROLE_ADDRESS.match, envelope.recipients))
-        if scored.gated_points >= required and not scored.tag_only and not is_report:
+        is_report = all(map(_is_role_address, envelope.recipients))
+        if firm_score >= required and not is_report:
             if wanted == "reject" and envelope.client not in self._relays:
                 action = "reject"
             elif wanted in ("hold", "reject"):
                 action = "quarantine"
-        tests = scored.tests if spam else ()
-        return Verdict(scored.points, required, spam, action, "outbound", tests, outbound=True)
+        tests = assessment.tests if spam else ()
+        return Verdict(assessment.score, required, spam, action, "outbound", tests, outbound=True)
+
+
+def is_local_submission(envelope: Envelope) -> bool:
+    """From sendmail(1), as re-injected mail is."""
+    return envelope.port == 0 and is_loopback(envelope.client or "")
+
+
+def _is_role_address(recipient: str) -> bool:
+    address = addresses.normalise(recipient)
+    return _ROLE_ADDRESS.match(address) is not None and addresses.is_plain_address(address)
 
 
 def _action(bands: Bands, score: float) -> Action:

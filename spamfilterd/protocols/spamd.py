@@ -119,10 +119,10 @@ def reply_text(verb: str, outcome: Outcome) -> bytes:
         return ",".join(verdict.tests if verdict else ()).encode()
     if verb == "CHECK" or (verb == "REPORT_IFSPAM" and not (verdict and verdict.spam)):
         return b""
-    if not verdict or not outcome.scored:
+    if not verdict or not outcome.assessment:
         return b"spamfilterd gave no verdict.\n"
     return (
-        f"spamfilterd {__version__}, model {outcome.scored.model_id}:"
+        f"spamfilterd {__version__}, model {outcome.assessment.model_id}:"
         f" {marks.shown_score(verdict)} points, {verdict.required:.1f} required\n"
         f"action={verdict.action} tests={','.join(verdict.tests) or 'none'}"
         f" limits={','.join(outcome.limits) or 'none'}\n"

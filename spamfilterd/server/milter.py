@@ -12,8 +12,9 @@ from typing import Any
 import milter
 
 from spamfilterd.base import log
+from spamfilterd.mail.envelope import Envelope
 from spamfilterd.policy import marks
-from spamfilterd.policy.decide import Envelope
+from spamfilterd.policy.decide import is_local_submission
 from spamfilterd.server import process
 from spamfilterd.server.client import PROBE_HOST
 from spamfilterd.server.scanner import WAIT_SECONDS, Fault, Outcome, Scanner
@@ -195,8 +196,10 @@ class MilterFrontEnd:
 
     def _apply(self, context: Context, session: Session, outcome: Outcome, queue_id: str) -> str:
         """Send the edits and set the reply. Returns the action taken."""
-        settings = self._scanner.state.policy.settings
-        if not session.is_probe and (settings.observe_only or session.envelope.is_local_submission):
+        settings = self._scanner.engine.settings
+        if not session.is_probe and (
+            settings.observe_only or is_local_submission(session.envelope)
+        ):
             return "accept"
         if outcome.fault and settings.on_error == "tempfail":
             context.setreply("451", "4.3.0", "Temporary filter failure, please try again later")

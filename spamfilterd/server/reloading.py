@@ -12,10 +12,8 @@ import pickle
 import socket
 from collections.abc import Iterable
 
-from spamfilterd.model.live import LiveModel
-from spamfilterd.policy.decide import Policy
+from spamfilterd.engine.engine import Engine
 from spamfilterd.server.listeners import group_id
-from spamfilterd.server.scanner import State
 from spamfilterd.settings.load import Settings
 
 RESTART_KEYS = (
@@ -33,11 +31,11 @@ STORE_KEYS = ("store", "store_password_file")
 LEARNER_KEYS = (*STORE_KEYS, "model", "learning")
 
 
-def load_state(settings: Settings) -> State:
+def load_engine(settings: Settings) -> Engine:
     """Everything that the settings name, read and checked. Raises SpamfilterError."""
     for group in filter(None, (settings.socket_group, settings.spamd_group)):
         group_id(group)
-    return State(Policy(settings), LiveModel(settings))
+    return Engine(settings)
 
 
 def check_store(settings: Settings) -> None:
@@ -55,10 +53,10 @@ def describe_store(settings: Settings) -> str:
     return f"{'PostgreSQL' if settings.store else 'SQLite'} store, state in {settings.state_dir}"
 
 
-def describe(state: State) -> str:
-    model, lists = state.model.model, state.policy.lists
+def describe(engine: Engine) -> str:
+    model, lists = engine.model.model, engine.lists
     return (
-        f"model {model.id} ({model.info.algorithm}, {state.model.source}), "
+        f"model {model.id} ({model.info.algorithm}, {engine.model.source}), "
         f"{len(lists.allow):,} allow and {len(lists.block):,} block entries"
     )
 
@@ -80,23 +78,23 @@ class Channel:
         self.discard()
         socket.send_fds(self._sending, [b"."], [descriptor])
 
-    def receive(self) -> Policy | None:
+    def receive(self) -> Settings | None:
         try:
             _, (descriptor,), _, _ = socket.recv_fds(self._receiving, 1, 1)
         except BlockingIOError:
             return None
         with open(descriptor, "rb"), mmap.mmap(descriptor, 0, prot=mmap.PROT_READ) as memory:
-            policy: Policy = pickle.loads(memory)
-        return policy
+            settings: Settings = pickle.loads(memory)
+        return settings
 
     def discard(self) -> None:
         with contextlib.suppress(BlockingIOError):
             self._receiving.recv(1)  # the kernel closes a descriptor that nobody asked for
 
 
-def broadcast(policy: Policy, channels: Iterable[Channel]) -> None:
+def broadcast(settings: Settings, channels: Iterable[Channel]) -> None:
     with open(os.memfd_create("policy"), "w+b") as memory:
-        pickle.dump(policy, memory)
+        pickle.dump(settings, memory)
         memory.flush()
         for channel in channels:
             channel.send(memory.fileno())

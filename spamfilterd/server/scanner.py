@@ -16,11 +16,13 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from spamfilterd.base import log
+from spamfilterd.engine.assessment import Assessment
+from spamfilterd.engine.engine import Engine
+from spamfilterd.mail.envelope import Envelope
 from spamfilterd.mail.headers import Headers, split_headers
 from spamfilterd.mail.message import Message, read_message
-from spamfilterd.model.live import LiveModel, Scored
 from spamfilterd.policy import marks
-from spamfilterd.policy.decide import Envelope, Policy, Verdict
+from spamfilterd.policy.decide import Verdict
 from spamfilterd.server import counters
 from spamfilterd.server.spool import Spool
 
@@ -28,13 +30,6 @@ MAX_TAGGED_SUBJECTS = 10
 WAIT_SECONDS = 0.5  # how often a waiting front end asks whether scoring is stuck
 GIVE_UP_SHARE = 0.5  # of stuck_seconds: waiting mail moves on before the worker is killed
 _OTHER_VERDICTS = (b"x-spam-status", b"x-spam-flag", b"x-spam", b"x-spamd-result")
-
-
-class State(NamedTuple):
-    """What a reload replaces."""
-
-    policy: Policy
-    model: LiveModel
 
 
 class Fault(NamedTuple):
@@ -48,7 +43,7 @@ class Outcome(Struct):
     verdict: Verdict | None = None
     skipped: str = ""
     fault: Fault | None = None
-    scored: Scored | None = None
+    assessment: Assessment | None = None
     limits: list[str] = []
     fields: list[marks.Field] = []  # to insert
     subjects: list[tuple[int, str]] = []  # to replace: which Subject, from 1, and its new value
@@ -63,9 +58,9 @@ class Outcome(Struct):
 
 
 class Scanner:
-    def __init__(self, state: State, row: counters.Row, on_stuck: Callable[[], None]) -> None:
+    def __init__(self, engine: Engine, row: counters.Row, on_stuck: Callable[[], None]) -> None:
         self._on_stuck = on_stuck
-        self.state = state
+        self.engine = engine
         self.row = row
         self._busy_since: float | None = None
         self._host = os.uname().nodename.encode("ascii", "ignore").decode()
@@ -101,7 +96,7 @@ class Scanner:
 
     def stuck(self) -> Fault | None:
         """If the job now running has taken so long that nobody should wait for it, the fault."""
-        since, patience = self._busy_since, self.state.policy.settings.stuck_seconds * GIVE_UP_SHARE
+        since, patience = self._busy_since, self.engine.settings.stuck_seconds * GIVE_UP_SHARE
         if since is not None and time.monotonic() - since > patience:
             self._on_stuck()
             return Fault("timeout", f"scoring has been stuck for over {patience:g} s")
@@ -110,7 +105,7 @@ class Scanner:
     def scan(self, spool: Spool, envelope: Envelope, is_probe: bool = False) -> Outcome:
         """Read, score and decide. Only for the scoring thread."""
         began = time.perf_counter()
-        policy, model = self.state
+        engine, policy = self.engine, self.engine.policy
         outcome = Outcome(observing=policy.settings.observe_only and not is_probe)
         try:
             if not is_probe and (reason := policy.skip_reason(envelope)):
@@ -121,8 +116,9 @@ class Scanner:
             message = read_message(spool.contents())
             outcome.message_id = message.header(b"message-id")
             outcome.limits = [*message.limits, "spool"] if spool.error else message.limits
-            outcome.scored = scored = model.score(message)
-            verdict = policy.decide(message, scored, envelope)
+            facts = engine.site.arriving_facts(message)
+            outcome.assessment = scored = engine.assess(message, envelope, facts)
+            verdict = policy.decide(scored, envelope)
             if outcome.observing:
                 outcome.other_filter = _other_verdict(message.headers)
             elif not verdict.outbound:
@@ -147,7 +143,7 @@ class Scanner:
         self, outcome: Outcome, action: str, envelope: Envelope, spool: Spool, queue_id: str
     ) -> None:
         """Count a message and log it: once, when `action` has been taken."""
-        row, verdict, scored = self.row, outcome.verdict, outcome.scored
+        row, verdict, scored = self.row, outcome.verdict, outcome.assessment
         if verdict and scored:
             kind = "spam" if verdict.spam else "ham"
             details = (
@@ -164,7 +160,8 @@ class Scanner:
                     row.values[counters.LIMITS[limit]] += 1
             row.observe(counters.SCORE, verdict.score)
             row.observe(counters.SCAN_SECONDS, outcome.seconds)
-            row.observe(counters.UNSEEN, scored.unseen)
+            if scored.unseen is not None:
+                row.observe(counters.UNSEEN, scored.unseen)
         elif outcome.fault:
             kind = "error"
             details = f"rule={outcome.fault.cause} cause={log.quoted(outcome.fault.text, 500)}"

@@ -16,7 +16,7 @@ from itertools import chain
 from spamfilterd.base import log
 from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.learning.teaching import MAX_USER_LENGTH, teach
-from spamfilterd.policy.decide import Envelope
+from spamfilterd.mail.envelope import Envelope
 from spamfilterd.protocols import spamd as protocol
 from spamfilterd.protocols.spamd import Refusal, Request
 from spamfilterd.server.scanner import WAIT_SECONDS, Fault, Outcome, Scanner
@@ -139,7 +139,7 @@ class SpamdFrontEnd:
         while not done.done() and not (fault := scanner.stuck()):
             await asyncio.wait([done], timeout=WAIT_SECONDS)
         outcome, body_start = (Outcome(fault=fault), -1) if fault else done.result()
-        settings = scanner.state.policy.settings
+        settings = scanner.engine.settings
         defers = outcome.fault and settings.on_error == "tempfail" and not settings.observe_only
         # The client acts on the verdict, not we.
         is_spam = outcome.shown_verdict and outcome.shown_verdict.spam
@@ -166,12 +166,12 @@ class SpamdFrontEnd:
             self._scanner.submit(lambda: self._call_from_thread(current.set))
             await current.wait()
             client = (writer.get_extra_info("peername") or [""])[0]
-            if client not in self._scanner.state.policy.tell_clients:
+            if client not in self._scanner.engine.policy.tell_clients:
                 raise Refusal(os.EX_NOPERM, f"TELL from {client} is not in spamd_tell_clients")
 
     async def _tell(self, request: Request, spool: Spool) -> bytes:
         verb, user = request.lesson(), request.user[:MAX_USER_LENGTH] or None
-        state_dir = self._scanner.state.policy.settings.state_dir
+        state_dir = self._scanner.engine.settings.state_dir
         try:
             async with self._lessons:
                 raw = b"".join(spool.chunks())

@@ -57,7 +57,7 @@ class Supervisor:
     def __init__(self, read_settings: Callable[[], Settings]) -> None:
         self._read_settings = read_settings
         self._settings = settings = read_settings()
-        self._state = reloading.load_state(settings)
+        self._engine = reloading.load_engine(settings)
         wanted = settings.workers or min(len(os.sched_getaffinity(0)), DEFAULT_MAX_WORKERS)
         shared = counters.Counters(wanted)
         self._places = [
@@ -68,7 +68,7 @@ class Supervisor:
         self._learner_is_due_to_end = False
         self._health = Health(settings.socket)
         workers = [place.child for place in self._places]
-        self._status = Status(settings, shared, workers, self._learner, self._state.model)
+        self._status = Status(settings, shared, workers, self._learner, self._engine.model)
         self._signals: set[int] = set()
         self._sockets = contextlib.ExitStack()
         self._private: list[int] = []  # descriptors that no child may keep
@@ -141,7 +141,7 @@ class Supervisor:
             f"spamfilterd {__version__} on {settings.socket} with {len(self._places)} workers; "
             f"spamd {settings.spamd}; metrics {settings.metrics}; "
             f"settings {settings.config or 'default'}; {reloading.describe_store(settings)}; "
-            f"{reloading.describe(self._state)}",
+            f"{reloading.describe(self._engine)}",
         )
         self._health.wait_until_serving()  # what follows would only delay the first verdict
         self._learner.start_if_due()
@@ -226,22 +226,22 @@ class Supervisor:
             new = self._read_settings()
             waiting = reloading.differences(old, new, reloading.RESTART_KEYS)
             new = msgspec.structs.replace(new, **{key: getattr(old, key) for key in waiting})
-            state = reloading.load_state(new)
+            engine = reloading.load_engine(new)
             if reloading.differences(old, new, reloading.STORE_KEYS):
                 reloading.check_store(new)
-            reloading.broadcast(state.policy, (place.channel for place in self._places))
+            reloading.broadcast(new, (place.channel for place in self._places))
         except Exception as error:
             cause = str(error) if isinstance(error, SpamfilterError) else log.describe(error)
             self._status.note_reload("error")
             log.event("error", refusal := f"reload failed, and nothing has changed: {cause}")
             raise SpamfilterError(refusal) from None
-        self._settings, self._state, self._status.model = new, state, state.model
+        self._settings, self._engine, self._status.model = new, engine, engine.model
         self._status.shared.supervisor.values[counters.GENERATION] += 1
         self._status.note_reload("ok")
         if self._learner.pid and reloading.differences(old, new, reloading.LEARNER_KEYS):
             self._learner_is_due_to_end = True
             self._learner.send(signal.SIGTERM)
-        reloaded = Reloaded(reloading.describe(state), waiting)
+        reloaded = Reloaded(reloading.describe(engine), waiting)
         log.event("warning" if waiting else "info", str(reloaded))
         return reloaded
 
@@ -249,7 +249,7 @@ class Supervisor:
         self._become("spamfilterd-w")
         if self._settings.pin_workers:  # from our pid on, so that two daemons differ
             process.keep_to_one_core(os.getppid() + place.number)
-        worker = Worker(self._state, place.row, self._status.shared.supervisor, place.channel)
+        worker = Worker(self._engine, place.row, self._status.shared.supervisor, place.channel)
         worker.run(self._milter_listener, self._spamd_listener)
 
     def _run_learner(self) -> None:

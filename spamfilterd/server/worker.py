@@ -16,11 +16,11 @@ import milter
 
 from spamfilterd.base import log
 from spamfilterd.base.errors import SpamfilterError
-from spamfilterd.model.live import LiveModel
+from spamfilterd.engine.engine import Engine
 from spamfilterd.server import counters, process
 from spamfilterd.server.milter import MilterFrontEnd
 from spamfilterd.server.reloading import Channel
-from spamfilterd.server.scanner import Scanner, State
+from spamfilterd.server.scanner import Scanner
 
 if TYPE_CHECKING:
     from spamfilterd.server.spamd import SpamdFrontEnd
@@ -33,9 +33,9 @@ QUIET_SECONDS = 1.0
 
 class Worker:
     def __init__(
-        self, state: State, row: counters.Row, boss: counters.Row, channel: Channel
+        self, engine: Engine, row: counters.Row, boss: counters.Row, channel: Channel
     ) -> None:
-        self._scanner = Scanner(state, row, self._retire)
+        self._scanner = Scanner(engine, row, self._retire)
         self._boss, self._channel = boss.values, channel
         self._generation = -1.0
         self._stopping = self._is_busy = False
@@ -103,7 +103,7 @@ class Worker:
 
     def _drain(self) -> None:
         values, last_busy = self._scanner.row.values, time.monotonic()
-        deadline = last_busy + self._scanner.state.policy.settings.drain_seconds
+        deadline = last_busy + self._scanner.engine.settings.drain_seconds
         while time.monotonic() < min(deadline, last_busy + QUIET_SECONDS):
             self._work(DRAIN_TICK_SECONDS)
             if not values[counters.CONNECTIONS]:
@@ -117,11 +117,9 @@ class Worker:
         if self._boss[counters.GENERATION] == self._generation:
             return
         self._generation = self._boss[counters.GENERATION]
-        if (policy := self._channel.receive()) is None:
+        if (settings := self._channel.receive()) is None:
             return
         try:
-            model = LiveModel(policy.settings)
+            self._scanner.engine = Engine(settings)
         except SpamfilterError as error:  # spoilt since the supervisor checked it
-            model = self._scanner.state.model
-            self._scanner.count_error("reload", f"a worker keeps its model: {error}")
-        self._scanner.state = State(policy, model)
+            self._scanner.count_error("reload", f"a worker keeps its settings: {error}")

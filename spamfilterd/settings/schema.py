@@ -64,3 +64,4 @@ class Settings(Struct, frozen=True, kw_only=True):
     block: tuple[str, ...] = ()
     block_files: tuple[Path, ...] = ()
     trusted_verifiers: tuple[str, ...] = ()
+    verifier_name: str = ""

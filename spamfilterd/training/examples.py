@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spamfilterd.features.hashed import SLOTS, HashedFeatures, Ids
-from spamfilterd.mail.message import read_message
+from spamfilterd.mail.message import Message
 
 _BLOCK_EDGES = np.arange(0, SLOTS + (1 << 16), 1 << 16, dtype=np.uint32)
 _BLOCKS = len(_BLOCK_EDGES) - 1
@@ -17,6 +17,7 @@ class Example(NamedTuple):
     date: float | None
     # At half their size: how many ids each block of 65,536 slots has, then their low 16 bits.
     packed_ids: bytes
+    signs: tuple[str, ...] = ()
 
     @property
     def ids(self) -> Ids:
@@ -26,9 +27,10 @@ class Example(NamedTuple):
         return ids
 
 
-def make_example(source: str, raw: bytes, spam: bool, body_only: bool = False) -> Example:
-    message = read_message(raw)
+def make_example(
+    source: str, message: Message, spam: bool, signs: tuple[str, ...] = (), body_only: bool = False
+) -> Example:
     ids = HashedFeatures(body_only).ids(message)
     edges = ids.searchsorted(_BLOCK_EDGES)
     packed = np.concatenate((edges[1:] - edges[:-1], ids), dtype=np.uint16, casting="unsafe")
-    return Example(source, spam, message.date, packed.tobytes())
+    return Example(source, spam, message.date, packed.tobytes(), signs)

@@ -12,7 +12,15 @@ from spamfilterd.training.examples import Example, make_example
 
 
 def extract_examples(mail: Iterable[Labelled], body_only: bool = False) -> list[Example]:
-    return list(ordered_map(lambda item: make_example(*item, body_only), mail, _size))
+    return list(
+        ordered_map(
+            lambda item: make_example(
+                item.source, read_message(item.raw), item.spam, (), body_only
+            ),
+            mail,
+            _size,
+        )
+    )
 
 
 def _size(item: Labelled) -> int:

@@ -16,7 +16,7 @@ from spamfilterd.settings.address import parse_address
 from tests.support.daemon import SPAM, Daemon, spamfilter
 from tests.support.postfix import PATH, Postfix
 from tests.support.require import require
-from tests.support.scoring import make_policy
+from tests.support.scoring import make_engine
 from tests.support.sendmail import Sendmail
 
 VERIFYING = {"allow": ("bank.example",), "trusted_verifiers": ("mx.example.test",)}
@@ -78,7 +78,7 @@ def diagnose(tmp_path):
             (tmp_path / name).write_text(text + "\n")
             os.utime(tmp_path / name, (time.time() - 60,) * 2)
         config = PostfixConfig(find_postconf(), tmp_path)
-        return check_postfix(config, make_policy(**settings), parse_address(ours))
+        return check_postfix(config, make_engine(**settings), parse_address(ours))
 
     return diagnose
 
@@ -148,7 +148,7 @@ def test_a_socket_outside_the_chroot_must_move(diagnose, tmp_path):
 
 def test_sendmail():
     def problems(ours, **settings):
-        findings = check_sendmail(sendmail.config, make_policy(**settings), parse_address(ours))
+        findings = check_sendmail(sendmail.config, make_engine(**settings), parse_address(ours))
         return " ".join(finding.problem for finding in findings)
 
     with Sendmail("unix:/run/sfd-absent.sock") as sendmail:
@@ -172,9 +172,9 @@ def test_the_verifier_must_delete_forged_results(tmp_path, text, fixes):
     path = tmp_path / "opendkim.conf"
     if text:
         path.write_text(text)
-    findings = check_verifier(path, make_policy(**VERIFYING), "mx.example.test")
+    findings = check_verifier(path, make_engine(**VERIFYING), "mx.example.test")
     assert all(fix in finding.fix for fix, finding in zip(fixes, findings, strict=True))
-    assert list(check_verifier(path, make_policy(), "mx.example.test")) == []
+    assert list(check_verifier(path, make_engine(), "mx.example.test")) == []
 
 
 def test_a_socket_open_to_the_network_is_a_warning():

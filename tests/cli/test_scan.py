@@ -90,3 +90,13 @@ def test_scanning_one_message_imports_no_heavy_library():
     names = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "numpy" in names
     assert not names & {"sklearn", "scipy", "nltk", "sqlalchemy", "rich", "multiprocessing"}
+
+
+@pytest.mark.parametrize(("key", "score"), [("block", 100), ("allow", -100)])
+def test_explain_shows_a_list_match(tmp_path, key, score):
+    (tmp_path / "settings.toml").write_text(f'{key} = ["example.org unverified"]')
+    raw = b"From: ada@example.org\nSubject: Hello\n\nHello.\n"
+    options = ["--config", tmp_path / "settings.toml"]
+    [shown] = json_lines(spamfilter("explain", "--json", *options, stdin=raw))
+    assert shown["score"] == sum(piece["points"] for piece in shown["evidence"]) == score
+    assert "example.org" in shown["evidence"][0]["name"]

@@ -2,9 +2,9 @@ import random
 
 import pytest
 
+from spamfilterd.engine.engine import Engine
 from spamfilterd.learning.correction import USER_POINTS
 from spamfilterd.mail.message import GTUBE, read_message
-from spamfilterd.model.live import LiveModel
 from tests.support.learning import UNSEEN, Site, invented, several
 
 
@@ -72,20 +72,22 @@ def test_a_correction_never_raises_the_points_that_reject(site):
     (before,) = site.scored(UNSEEN[:1])
     site.teach("spam", UNSEEN[:1])
     (after,) = site.scored(UNSEEN[:1])
-    assert after.points > after.gated_points == before.points
+    assert after.score > after.firm_score == before.score
     assert "LEARNT_SPAM" in after.tests
     site.teach("ham", UNSEEN[:1])
     (after,) = site.scored(UNSEEN[:1])
-    assert after.points == after.gated_points < before.points
+    assert after.score == after.firm_score < before.score
 
 
 def test_gtube_is_not_corrected_and_explanations_add_up(site):
     site.teach("ham", UNSEEN[:1])
     assert site.scores([UNSEEN[0] + GTUBE.encode()]) == [1000]
-    live, message = LiveModel(site.settings), read_message(UNSEEN[0])
-    evidence = live.explain(message)
-    assert evidence[0].kind == "correction"
-    assert sum(item.points for item in evidence) == pytest.approx(live.score(message).points)
+    engine, message = Engine(site.settings), read_message(UNSEEN[0])
+    evidence = engine.assess_stored(message, detailed=True).evidence
+    assert [piece.kind for piece in evidence].count("correction") == 1
+    assert sum(item.points for item in evidence) == pytest.approx(
+        engine.assess_stored(message).score
+    )
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -7,9 +7,10 @@ import pytest
 import safetensors
 import safetensors.numpy
 
+from spamfilterd.engine.content import STRUCTURAL_LIMIT_POINTS, assess_content
 from spamfilterd.mail.message import GTUBE, read_message
 from spamfilterd.model.file import ModelError, load_model, save_model, starter_path
-from spamfilterd.model.linear import SPAM_POINTS, STRUCTURAL_LIMIT_POINTS
+from spamfilterd.model.linear import SPAM_POINTS
 
 STARTER = load_model(starter_path())
 SCAM = (
@@ -35,29 +36,30 @@ def test_the_starter_leaves_a_bare_test_message_alone(raw):
     assert STARTER.score(read_message(raw)).points < SPAM_POINTS
 
 
+def assessed(raw, detailed=False):
+    return assess_content(STARTER, None, read_message(raw), (), detailed)
+
+
 @pytest.mark.parametrize("raw", [SCAM, RECEIPT + GTUBE.encode(), b"A: b\n" * 20_000 + SCAM])
 def test_shares_add_up(raw):
-    message = read_message(raw)
-    total = sum(item.points for item in STARTER.explain(message))
-    assert total == pytest.approx(STARTER.score(message).points)
+    total = sum(item.points for item in assessed(raw, detailed=True).evidence)
+    assert total == pytest.approx(assessed(raw).score)
 
 
 def test_gtube_scores_1000():
-    score = STARTER.score(read_message(RECEIPT + GTUBE.encode()))
-    assert (score.points, score.tests[0]) == (1000, "GTUBE")
+    assessment = assessed(RECEIPT + GTUBE.encode())
+    assert (assessment.score, assessment.tests[0]) == (1000, "GTUBE")
 
 
 def test_a_structural_limit_adds_points():
-    padded = STARTER.score(read_message(SCAM.replace(b"\n\n", b"\n" + b"A: b\n" * 20_000 + b"\n")))
-    assert padded.points == pytest.approx(
-        STARTER.score(read_message(SCAM)).points + STRUCTURAL_LIMIT_POINTS
-    )
+    padded = assessed(SCAM.replace(b"\n\n", b"\n" + b"A: b\n" * 20_000 + b"\n"))
+    assert padded.score == pytest.approx(assessed(SCAM).score + STRUCTURAL_LIMIT_POINTS)
 
 
 def test_word_salad_does_not_help_a_scam():
     salad = " ".join(f"{a}{b}ing" for a in "abcdefghijklm" for b in "nopqrstuvwxy").encode()
-    score = STARTER.score(read_message(SCAM + b" " + salad))
-    assert score.points >= STARTER.score(read_message(SCAM)).points
+    score = assessed(SCAM + b" " + salad)
+    assert score.score >= assessed(SCAM).score
     assert score.tests.count("WORD_SALAD") == 1
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from spamfilterd.admin.doctor.advice import advise
 from spamfilterd.base.errors import SpamfilterError
-from tests.support.scoring import decide, envelope, make_policy
+from tests.support.scoring import decide, envelope, make_engine
 
 BANDS = {"quarantine_score": 10.0, "reject_score": 15.0}
 OVERRIDES = {
@@ -13,7 +13,7 @@ OVERRIDES = {
 
 
 def test_by_default_spam_is_only_tagged():
-    verdicts = [decide(make_policy(), points) for points in (4.999, 5.0, 1000.0)]
+    verdicts = [decide(make_engine(), points) for points in (4.999, 5.0, 1000.0)]
     assert [(v.spam, v.action) for v in verdicts] == [(False, "accept"), *[(True, "tag")] * 2]
     assert [v.tests for v in verdicts] == [(), ("WORDS",), ("WORDS",)]
 
@@ -22,7 +22,7 @@ def test_by_default_spam_is_only_tagged():
     ("points", "action"), [(9.9, "tag"), (10, "quarantine"), (14.9, "quarantine"), (15, "reject")]
 )
 def test_bands(points, action):
-    assert decide(make_policy(**BANDS), points).action == action
+    assert decide(make_engine(**BANDS), points).action == action
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,7 @@ def test_bands(points, action):
     ],
 )
 def test_recipients(recipients, points, spam, action):
-    verdict = decide(make_policy(OVERRIDES, **BANDS), points, *recipients)
+    verdict = decide(make_engine(OVERRIDES, **BANDS), points, *recipients)
     assert (verdict.spam, verdict.action) == (spam, action)
 
 
@@ -62,18 +62,18 @@ def test_recipients(recipients, points, spam, action):
 )
 def test_mail_that_would_bounce_is_never_rejected(client, rule):
     relays = ("198.51.100.0/24", "[2001:db8::]/32")
-    verdict = decide(make_policy(reject_score=15.0, trusted_relays=relays), 20, client=client)
+    verdict = decide(make_engine(reject_score=15.0, trusted_relays=relays), 20, client=client)
     assert (verdict.action, verdict.rule) == ("tag", rule)
-    holding = make_policy(trusted_relays=relays, **BANDS)
+    holding = make_engine(trusted_relays=relays, **BANDS)
     assert decide(holding, 20, client=client).action == "quarantine"
 
 
 def test_ungated_corrections_and_a_stand_in_model_only_tag():
-    policy = make_policy(**BANDS)
-    verdict = decide(policy, 20, gated=2)
+    engine = make_engine(**BANDS)
+    verdict = decide(engine, 20, firm=2)
     assert (verdict.spam, verdict.action, verdict.rule) == (True, "tag", "score,ungated")
-    assert decide(policy, 20, gated=11).action == "quarantine"
-    verdict = decide(policy, 20, tag_only=True)
+    assert decide(engine, 20, firm=11).action == "quarantine"
+    verdict = decide(engine, 20, stand_in=True)
     assert (verdict.action, verdict.rule) == ("tag", "score,tag_only")
 
 
@@ -91,20 +91,22 @@ def test_ungated_corrections_and_a_stand_in_model_only_tag():
     ],
 )
 def test_what_is_skipped(mail, reason):
-    assert make_policy(OVERRIDES, outbound_networks=("10.0.0.0/8",)).skip_reason(mail) == reason
+    assert (
+        make_engine(OVERRIDES, outbound_networks=("10.0.0.0/8",)).policy.skip_reason(mail) == reason
+    )
 
 
 @pytest.mark.parametrize(
     ("wanted", "action"), [("log", "accept"), ("hold", "quarantine"), ("reject", "reject")]
 )
 def test_outbound_scoring(wanted, action):
-    policy = make_policy(outbound_action=wanted, allow=("example.org unverified",))
-    assert policy.skip_reason(envelope(user="ada")) == ""
-    verdict = decide(policy, 15, "abuse@example.net", "victim@example.net", user="ada")
+    engine = make_engine(outbound_action=wanted, allow=("example.org unverified",))
+    assert engine.policy.skip_reason(envelope(user="ada")) == ""
+    verdict = decide(engine, 15, "abuse@example.net", "victim@example.net", user="ada")
     assert (verdict.spam, verdict.action, verdict.outbound) == (True, action, True)
-    assert decide(policy, 14, user="ada").action == "accept"
-    assert decide(policy, 20, user="ada", gated=3).action == "accept"
-    assert decide(policy, 20, "abuse@example.net", user="ada").action == "accept"
+    assert decide(engine, 14, user="ada").action == "accept"
+    assert decide(engine, 20, user="ada", firm=3).action == "accept"
+    assert decide(engine, 20, "abuse@example.net", user="ada").action == "accept"
 
 
 @pytest.mark.parametrize(
@@ -123,7 +125,7 @@ def test_outbound_scoring(wanted, action):
 )
 def test_contradictions_are_refused(settings, complaint):
     with pytest.raises(SpamfilterError, match=complaint):
-        make_policy(**settings)
+        make_engine(**settings)
 
 
 @pytest.mark.parametrize(
@@ -136,10 +138,31 @@ def test_contradictions_are_refused(settings, complaint):
     ],
 )
 def test_advice(settings, problem):
-    (finding,) = advise(make_policy(**settings))
+    (finding,) = advise(make_engine(**settings))
     assert problem in finding.problem
 
 
 def test_sound_settings_get_no_advice():
-    policy = make_policy(allow=("example.org",), trusted_verifiers=("mx.example.test",), **BANDS)
-    assert list(advise(policy)) == []
+    engine = make_engine(allow=("example.org",), trusted_verifiers=("mx.example.test",), **BANDS)
+    assert list(advise(engine)) == []
+
+
+@pytest.mark.parametrize(
+    "recipient",
+    [
+        '"user+:trap"@example.test',
+        "user+" + "x" * 50 + "trap+" + "x" * 302 + "@example.test",
+        "user%example.test@traps.example",
+        '"user@example.test"@traps.example',
+        "example.test!user@traps.example",
+    ],
+    ids=lambda recipient: recipient[:30],
+)
+def test_mail_that_may_reach_someone_else_is_not_exempt(recipient):
+    engine = make_engine({**OVERRIDES, "traps.example": {"exempt": True}})
+    assert engine.policy.skip_reason(envelope(recipient)) == ""
+
+
+@pytest.mark.parametrize("recipient", ['"Trap"@example.test', "@relay.example:trap+x@example.test"])
+def test_other_spellings_of_an_exempt_address(recipient):
+    assert make_engine(OVERRIDES).policy.skip_reason(envelope(recipient)) == "exempt"

@@ -109,7 +109,7 @@ def test_forget_rebuilds_the_base_keeps_the_pin_and_lets_no_new_label_past_the_g
     site.teach("ham", several("spam", 5, 500), "mallory")
     site.teach("forget", SPAM[:1])
     assert site.read(models.content, 1) is None
-    assert not site.scored()[0].tag_only
+    assert not site.scored()[0].is_stand_in
     site.background_job()
     assert model_id(site) == clean.train(HAM, SPAM[1:]).model.id
     assert site.state.pinned
@@ -142,11 +142,11 @@ def test_an_unusable_model_gives_tags_only_until_it_is_rebuilt(site, fault):
     for path in (site.settings.state_dir / "live").glob("*.model"):
         path.unlink()
         path.write_bytes(b"of another version")
-    assert site.scored()[0].tag_only
+    assert site.scored()[0].is_stand_in
     assert Publisher(site.settings, site.database).sync().needs_build
-    assert site.scored()[0].tag_only and model_id(site) != trained.model.id
+    assert site.scored()[0].is_stand_in and model_id(site) != trained.model.id
     site.background_job()
-    assert not site.scored()[0].tag_only and model_id(site) == trained.model.id
+    assert not site.scored()[0].is_stand_in and model_id(site) == trained.model.id
 
 
 def test_an_unusable_model_from_a_file_is_replaced_once_it_is_unpinned(new_site):
@@ -174,7 +174,7 @@ def test_hosts_with_different_features_keep_a_build_each(new_site, postgres):
         connection.execute(builds.update().filter_by(number=2).values(flavour="format 9"))
         models.activate(connection, 2, pin=False)
     assert site.publisher.sync().needs_build
-    assert model_id(site) == old.model.id and not site.scored()[0].tag_only
+    assert model_id(site) == old.model.id and not site.scored()[0].is_stand_in
     site.background_job()
     assert model_id(site) != old.model.id
     count = select(func.count()).select_from(builds).filter_by(number=2)
@@ -188,7 +188,7 @@ def test_damaged_published_files_are_written_again(site):
     for path in (site.settings.state_dir / "live").iterdir():
         path.unlink()
         path.write_bytes(b"")
-        assert site.scored()[0].tag_only
+        assert site.scored()[0].is_stand_in
         site.publisher.sync()
         assert site.scored() == before
 
@@ -203,7 +203,7 @@ def test_a_base_replaced_during_a_publication_is_noticed(new_site, monkeypatch):
         patch.setattr(Corrector, "fit", lambda *args: write_atomically(path, b"x") or fit(*args))
         site.teach("spam", UNSEEN[:1])
     site.publisher.sync()
-    assert not site.scored()[0].tag_only
+    assert not site.scored()[0].is_stand_in
 
 
 def test_the_history_of_models_is_bounded_and_keeps_the_active_one(new_site):

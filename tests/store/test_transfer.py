@@ -117,7 +117,7 @@ def test_a_store_of_schema_1_opens_whole(site, tmp_path):
     site.session.settle()
     assert [label.teacher for label in site.read(ledger.events)] == ["", "", "alice"]
     assert site.counts == {"ham": 1, "spam": 2}
-    assert site.state.active == 1 and not site.scored()[0].tag_only
+    assert site.state.active == 1 and not site.scored()[0].is_stand_in
     assert site.teach("forget", [b"Subject: loan\n\nNo questions asked.\n"])[0].changed
 
 

@@ -11,11 +11,11 @@ import msgspec
 from spamfilterd.admin.access import Session
 from spamfilterd.admin.bulk import train_into_store
 from spamfilterd.base import control
+from spamfilterd.engine.engine import Engine
 from spamfilterd.learning.lessons import Lessons
 from spamfilterd.learning.publisher import Publisher
 from spamfilterd.learning.teaching import MAX_BATCH, Lesson
 from spamfilterd.mail.message import read_message
-from spamfilterd.model.live import LiveModel
 from spamfilterd.server import learner_job
 from spamfilterd.settings.learning import LearningSettings
 from spamfilterd.settings.load import Settings
@@ -118,11 +118,11 @@ class Site:
         self.session.settle()
 
     def scored(self, mail=UNSEEN):
-        live = LiveModel(self.settings)  # as a process that starts now would
-        return [live.score(read_message(raw)) for raw in mail]
+        engine = Engine(self.settings)  # as a process that starts now would
+        return [engine.assess_stored(read_message(raw)) for raw in mail]
 
     def scores(self, mail=UNSEEN):
-        return [scored.points for scored in self.scored(mail)]
+        return [scored.score for scored in self.scored(mail)]
 
     def read(self, query, *args, **keywords):
         with self.database.read() as connection:

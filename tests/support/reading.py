@@ -27,6 +27,10 @@ def check_reading(raw, model):
     assert message.text == " ".join(message.text.split())
     assert message.date is None or math.isfinite(message.date)
     points = model.score(message).points
-    assert math.isclose(sum(item.points for item in model.explain(message)), points, abs_tol=1e-6)
+    assert math.isclose(
+        sum(item.points for item in model.score(message, detailed=True).evidence),
+        points,
+        abs_tol=1e-6,
+    )
     assert len(without_attachments(raw)) <= len(raw)
     assert fingerprint(message)

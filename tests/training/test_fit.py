@@ -15,7 +15,11 @@ from tests.support.labelled_mail import invented
 
 
 def examples(numbers):
-    return [make_example("", invented(n, spam), spam) for n in numbers for spam in (False, True)]
+    return [
+        make_example("", read_message(invented(n, spam)), spam)
+        for n in numbers
+        for spam in (False, True)
+    ]
 
 
 TRAINING, LATER = examples(range(80)), examples(range(100, 140))
@@ -27,7 +31,9 @@ def errors(model):
 
 def test_an_example_keeps_the_messages_ids():
     raw = invented(1, True)
-    assert np.array_equal(make_example("", raw, True).ids, HashedFeatures().ids(read_message(raw)))
+    assert np.array_equal(
+        make_example("", read_message(raw), True).ids, HashedFeatures().ids(read_message(raw))
+    )
 
 
 @pytest.mark.parametrize("algorithm", linear.NB_SHARE)
@@ -57,7 +63,9 @@ def test_a_prior_is_improved_on():
 @pytest.mark.parametrize("count", [1, 15])
 def test_identical_mail_in_both_classes_gives_a_model_that_flags_nothing(count):
     raw = b"Subject: same\n\nsame"
-    model = train([make_example("", raw, spam) for spam in (False, True)] * count, Options())
+    model = train(
+        [make_example("", read_message(raw), spam) for spam in (False, True)] * count, Options()
+    )
     assert model.score(read_message(raw)).points < SPAM_POINTS
 
 
@@ -81,7 +89,9 @@ def test_near_duplicates_stay_in_one_fold():
     for number in range(20):
         text = ", ".join("".join(chance.choice(list("abcdefgh"), 6)) for _ in range(200))
         for name in ("one", "two", "three"):
-            mail.append(make_example("", f"\nDear {name} {text}".encode(), number % 2 == 0))
+            mail.append(
+                make_example("", read_message(f"\nDear {name} {text}".encode()), number % 2 == 0)
+            )
     assert not folds.are_dated(mail)
     for _, held in folds.other_mail(mail):
         assert set(held.reshape(20, 3).sum(axis=1)) == {0, 3}

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from spamfilterd.checks.lists import UNVERIFIED
 from spamfilterd.checks.networks import Networks
+from spamfilterd.engine.engine import Engine
 from spamfilterd.model.linear import REJECT_POINTS
-from spamfilterd.policy.decide import Policy
 
 EXAMPLES_SHOWN = 3
 
@@ -18,9 +18,9 @@ class Finding(NamedTuple):
     is_fault: bool = True  # else a warning
 
 
-def advise(policy: Policy) -> Iterator[Finding]:
-    settings, allow, block = policy.settings, policy.lists.allow, policy.lists.block
-    if not policy.lists.verifiers and (names := _some(verified_senders(policy))):
+def advise(engine: Engine) -> Iterator[Finding]:
+    settings, allow, block = engine.settings, engine.lists.allow, engine.lists.block
+    if not engine.site.trusted_verifiers and (names := _some(verified_senders(engine))):
         yield Finding(
             f"allow entries can never match, as no verifier is trusted: {names}",
             'set trusted_verifiers = ["NAME"], with the name that opens your DKIM verifier\'s '
@@ -39,7 +39,10 @@ def advise(policy: Policy) -> Iterator[Finding]:
                 f"{name} entries can never match, as they lie in outbound_networks: {names}",
                 f"remove them from {name}",
             )
-    lowest = min(bands.reject for bands in (policy.bands.default, *policy.bands.overrides.values()))
+    lowest = min(
+        bands.reject
+        for bands in (engine.policy.bands.default, *engine.policy.bands.overrides.values())
+    )
     if lowest < REJECT_POINTS:
         yield Finding(
             f"reject_score {lowest:g} may refuse wanted mail",
@@ -48,9 +51,9 @@ def advise(policy: Policy) -> Iterator[Finding]:
         )
 
 
-def verified_senders(policy: Policy) -> Iterator[str]:
+def verified_senders(engine: Engine) -> Iterator[str]:
     """The allow entries that rely on a verifier."""
-    return (key for key, unverified in policy.lists.allow.senders.items() if not unverified)
+    return (key for key, unverified in engine.lists.allow.senders.items() if not unverified)
 
 
 def _some(names: Iterable[str]) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from spamfilterd.admin.doctor.advice import Finding, verified_senders
 from spamfilterd.admin.doctor.postfix_config import Milter, PostfixConfig, Service, parse_milters
 from spamfilterd.admin.doctor.sockets import check_access, is_same_socket
-from spamfilterd.policy.decide import Policy
+from spamfilterd.engine.engine import Engine
 from spamfilterd.settings.address import Address, parse_address
 
 # Other milters are known by their sockets' usual names and ports.
@@ -17,20 +17,20 @@ _SPAM_FILTER = re.compile(r"(?i)rspamd|spamass|amavis|mimedefang|:11332$")
 _PORT_25 = re.compile(r"(?:.*:)?(?:smtp|25)/inet|.*/pass")
 
 
-def check_postfix(config: PostfixConfig, policy: Policy, ours: Address) -> list[Finding]:
+def check_postfix(config: PostfixConfig, engine: Engine, ours: Address) -> list[Finding]:
     # Submission and re-injection ports need no filter: look at those that take outside mail.
     services = [service for service in config.services if _PORT_25.fullmatch(service.name)]
     if not (services := services or config.services[:1]):
         return [Finding("master.cf runs no smtpd", "enable the `smtp inet ... smtpd` line there")]
-    checks = (_ServiceCheck(config, service, policy, ours) for service in services)
+    checks = (_ServiceCheck(config, service, engine, ours) for service in services)
     return list(dict.fromkeys(finding for check in checks for finding in check.findings()))
 
 
 class _ServiceCheck:
     def __init__(
-        self, config: PostfixConfig, service: Service, policy: Policy, ours: Address
+        self, config: PostfixConfig, service: Service, engine: Engine, ours: Address
     ) -> None:
-        self._config, self._service, self._policy, self._ours = config, service, policy, ours
+        self._config, self._service, self._engine, self._ours = config, service, engine, ours
         self._queue = Path(config.main["queue_directory"])
         self._milters = parse_milters(self._value("smtpd_milters"))
         self._entry = next(filter(self._reaches_us, self._milters), None)
@@ -71,7 +71,7 @@ class _ServiceCheck:
         )
 
     def _check_entry(self, entry: Milter) -> Iterator[Finding]:
-        settings = self._policy.settings
+        settings = self._engine.settings
         action = entry.attributes.get("default_action", self._value("milter_default_action"))
         place = self._milters.index(entry)
         before, after = self._milters[:place], self._milters[place + 1 :]
@@ -86,8 +86,8 @@ class _ServiceCheck:
                 self._change("milter_protocol", "6"),
                 is_fault=False,
             )
-        relies_on_verifier = bool(self._policy.lists.verifiers) and any(
-            verified_senders(self._policy)
+        relies_on_verifier = bool(self._engine.site.trusted_verifiers) and any(
+            verified_senders(self._engine)
         )
         move_last = self._set_milters(before + after, entry.endpoint)
         late = [milter.endpoint for milter in after if _VERIFIER.search(milter.endpoint)]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from spamfilterd.admin.doctor.advice import Finding, verified_senders
 from spamfilterd.admin.doctor.sockets import is_same_socket
-from spamfilterd.policy.decide import Policy
+from spamfilterd.engine.engine import Engine
 from spamfilterd.settings.address import Address, parse_address
 
 _FILTER = re.compile(r"(?m)^X([^\s,]+),(.*)")
@@ -17,7 +17,7 @@ _ORDER = re.compile(r"(?m)^O InputMailFilters=(.*)")
 _REBUILD = "in sendmail.mc, then rebuild sendmail.cf and restart Sendmail"
 
 
-def check_sendmail(config: Path, policy: Policy, ours: Address) -> Iterator[Finding]:
+def check_sendmail(config: Path, engine: Engine, ours: Address) -> Iterator[Finding]:
     text = config.read_text(errors="replace")
     filters = {name: dict(_FIELD.findall(fields)) for name, fields in _FILTER.findall(text)}
     order = " ".join(_ORDER.findall(text)).replace(",", " ").split()
@@ -26,12 +26,17 @@ def check_sendmail(config: Path, policy: Policy, ours: Address) -> Iterator[Find
     line = f"INPUT_MAIL_FILTER(`spamfilterd', `S={socket}')"
     if name is None:
         yield Finding(f"{config} does not list our socket, {ours}", f"put {line} {_REBUILD}")
-    elif (flag := filters[name].get("F")) and (flag == "R" or policy.settings.on_error == "accept"):
+    elif (flag := filters[name].get("F")) and (flag == "R" or engine.settings.on_error == "accept"):
         yield Finding(
             f"while spamfilterd is down, F={flag} makes Sendmail refuse or defer mail",
             f"use {line} {_REBUILD}",
         )
-    if name and order[0] == name and policy.lists.verifiers and any(verified_senders(policy)):
+    if (
+        name
+        and order[0] == name
+        and engine.site.trusted_verifiers
+        and any(verified_senders(engine))
+    ):
         yield Finding(
             "no verifier runs before spamfilterd, so a forged Authentication-Results would earn "
             "an allow",

@@ -9,15 +9,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from spamfilterd.admin.doctor.advice import Finding, verified_senders
-from spamfilterd.policy.decide import Policy
+from spamfilterd.engine.engine import Engine
 
 _OPTION = re.compile(r"(?m)^[ \t]*(\w+)[ \t]+([^#\n]*)")
 _FORGED = "so a forged Authentication-Results would earn an allow"
 
 
-def check_verifier(config: Path, policy: Policy, mta_name: str) -> Iterator[Finding]:
-    trusted = policy.lists.verifiers
-    if not trusted or not any(verified_senders(policy)):
+def check_verifier(config: Path, engine: Engine, mta_name: str) -> Iterator[Finding]:
+    trusted = engine.site.trusted_verifiers
+    if not trusted or not any(verified_senders(engine)):
         return
     try:
         text = config.read_text(errors="replace")

@@ -1,6 +1,17 @@
-"""A short list of evidence that still adds up to the score."""
+"""A named share of a score."""
 
-from spamfilterd.model.linear import Evidence
+from msgspec import Struct
+
+
+class Evidence(Struct, frozen=True):
+    kind: str
+    name: str
+    points: float
+    test: str = ""  # its name in `tests=`, if it has one
+    tag_only: bool = False  # whether it may tag a message, but never hold or reject it
+
+    def as_json(self) -> dict[str, str | float]:
+        return {"kind": self.kind, "name": self.name, "points": self.points}
 
 
 def strongest(evidence: list[Evidence], count: int) -> list[Evidence]:

@@ -1,0 +1,40 @@
+"""What a site's settings say about senders: whom it believes, and who it is itself.
+
+Building raises SpamfilterError for a mistake in the settings. Nothing else raises or does I/O.
+"""
+
+import os
+from collections.abc import Sequence
+
+from spamfilterd.checks.facts import Facts
+from spamfilterd.checks.recorded import recorded_facts
+from spamfilterd.mail.message import Message
+from spamfilterd.settings.load import Settings
+
+Signs = tuple[str, ...]
+
+# The settings that change a stored message's facts or signs, and so what is learnt from it.
+SITE_KEYS = ("trusted_verifiers", "verifier_name", "observe_only")
+
+
+class Site:
+    def __init__(self, settings: Settings) -> None:
+        self.trusted_verifiers = {name.strip().lower() for name in settings.trusted_verifiers}
+        # Not the bare host name, which OpenDKIM and OpenDMARC write their results under.
+        host = os.uname().nodename.encode("ascii", "ignore").decode()
+        self.own_name = (settings.verifier_name or f"spamfilterd.{host}").lower()
+        # A daemon that only observes removes no forged field, so our name proves nothing then.
+        own = set() if settings.observe_only else {self.own_name}
+        self._believed_in_files = self.trusted_verifiers | own
+
+    def stored_facts(self, message: Message) -> Facts:
+        """For mail that was delivered earlier: what we or a trusted verifier wrote in it."""
+        return recorded_facts(message.headers, self._believed_in_files)
+
+    def arriving_facts(self, message: Message) -> Facts:
+        """For mail on its way in, where a field under our own name can only be forged."""
+        return recorded_facts(message.headers, self.trusted_verifiers)
+
+    def signs(self, message: Message, facts: Facts, recipients: Sequence[str] = ()) -> Signs:
+        """The names of the sender's features."""
+        return ()

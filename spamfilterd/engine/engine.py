@@ -1,0 +1,64 @@
+"""From a message, its envelope and its facts to an Assessment, for every front end and command.
+
+Building reads the lists and the model, and raises SpamfilterError for a mistake in either or in
+the settings. Assessing asks no network and no store.
+"""
+
+import msgspec
+
+from spamfilterd.checks.facts import Facts
+from spamfilterd.checks.lists import Listing, Lists
+from spamfilterd.checks.site import Site
+from spamfilterd.engine.assessment import Assessment
+from spamfilterd.engine.content import assess_content
+from spamfilterd.mail.envelope import Envelope
+from spamfilterd.mail.message import Message
+from spamfilterd.model.evidence import Evidence
+from spamfilterd.model.live import LiveModel
+from spamfilterd.policy.decide import Policy
+from spamfilterd.settings.load import Settings
+
+LIST_POINTS = 100.0
+
+
+class Engine:
+    """Everything that the settings name, read and checked. A reload makes a new one."""
+
+    def __init__(self, settings: Settings, model: LiveModel | None = None) -> None:
+        self.settings = settings
+        self.site = Site(settings)
+        self.lists = Lists(settings)
+        self.policy = Policy(settings)
+        self.model = model or LiveModel(settings)
+
+    def assess(
+        self, message: Message, envelope: Envelope, facts: Facts, detailed: bool = False
+    ) -> Assessment:
+        """With `detailed`, the text's share is split by word. The score is the same."""
+        active = self.model.current()
+        lists_apply = not (
+            self.lists.is_empty or message.gtube or self.policy.is_outbound(envelope)
+        )
+        if lists_apply and (listing := self.lists.match(message, envelope, facts)):
+            return self._listed(listing, envelope, active.base.id)
+
+        signs = self.site.signs(message, facts, envelope.recipients)
+        assessment = assess_content(active.base, active.correction, message, signs, detailed)
+        if active.tag_only:
+            return msgspec.structs.replace(assessment, is_stand_in=True)
+        return assessment
+
+    def assess_stored(self, message: Message, detailed: bool = False) -> Assessment:
+        """For mail from a file, whose facts are those that were recorded in it."""
+        return self.assess(message, Envelope(), self.site.stored_facts(message), detailed)
+
+    def _listed(self, listing: Listing, envelope: Envelope, model_id: str) -> Assessment:
+        """A list sets the score outright, for filters that read the number or the stars."""
+        if listing.blocked:
+            points = max(LIST_POINTS, self.policy.tag_score(envelope))
+            piece = Evidence("list", f"{listing.entry} is blocked", points, "BLOCKLIST")
+        else:
+            piece = Evidence("list", f"{listing.entry} is allowed", -LIST_POINTS, "ALLOWLIST")
+        return Assessment(
+            [piece], model_id, f"{'block' if listing.blocked else 'allow'}:{listing.entry}"
+        )
