@@ -35,6 +35,8 @@ class Message:
     author: Mailbox = Mailbox()  # noqa: RUF009 (a tuple)
     subject: str = ""
     text: str = ""  # normalised, and sampled if long
+    # What only some readers see, or we are unsure of: it may count against a message, never for it.
+    doubtful_text: str = ""  # normalised and sampled, like the text
     prose: str = ""  # the text without its word salad
     salad: str = ""
     gtube: bool = False
