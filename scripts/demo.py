@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
 
-from spamfilterd.server.client import MilterClient, probe
+from spamfilterd.admin.milter_client import MilterClient, probe
 
 START_SECONDS = 60
 SETTINGS = """\

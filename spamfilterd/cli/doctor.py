@@ -15,12 +15,12 @@ from spamfilterd.admin.doctor.postfix_config import PostfixConfig, find_postconf
 from spamfilterd.admin.doctor.sendmail import check_sendmail
 from spamfilterd.admin.doctor.sockets import check_exposure
 from spamfilterd.admin.doctor.verifier import check_verifier
+from spamfilterd.admin.milter_client import probe
 from spamfilterd.base.control import NotRunning
 from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.cli.options import model_option, with_settings
 from spamfilterd.cli.terminal import printable
 from spamfilterd.engine.engine import Engine
-from spamfilterd.server.client import probe
 from spamfilterd.server.reloading import describe, load_engine
 from spamfilterd.settings.address import parse_address
 from spamfilterd.settings.load import Settings

@@ -14,7 +14,7 @@ from spamfilterd.learning.teaching import Verb
 from spamfilterd.mail.headers import Buffer, message_start
 from spamfilterd.mail.limits import MAX_MESSAGE_BYTES
 from spamfilterd.policy import marks
-from spamfilterd.server.scanner import Outcome
+from spamfilterd.protocols.result import ScanResult
 
 MAX_HEAD_BYTES = 8192
 SCORING_VERBS = ("CHECK", "SYMBOLS", "REPORT", "REPORT_IFSPAM", "HEADERS", "PROCESS")
@@ -25,9 +25,7 @@ EX_TIMEOUT = 79  # spamd's own addition to sysexits.h
 _OK = "SPAMD/1.1 0 EX_OK\r\n"
 _REQUEST_LINE = re.compile(rb"([A-Z_]+) SPAMC/(1\.[0-9]+)\r?\n")
 _HEADER_LINE = re.compile(rb"([A-Za-z][\w-]*):[ \t]*(.*?)[ \t\r]*\n")
-_EDITED_FIELD = re.compile(
-    rb"(?im)^(?:(subject)|%b[!-9;-~]*+)[ \t]*+:(.*+(?>\n[ \t].*+)*+)\n?" % marks.OUR_PREFIX.encode()
-)
+_FIELD = re.compile(rb"(?m)^([!-9;-~]++)[ \t]*+:(.*+(?>\n[ \t].*+)*+)\n?")
 # Where the header ends for procmail and Sieve, by the file's kind of line end.
 _HEAD_ENDS = {b"\n": re.compile(rb"(?m)^\n"), b"\r\n": re.compile(rb"(?m)^\r?\n")}
 _COPY_BYTES = 1 << 20
@@ -98,9 +96,9 @@ def told(verb: Verb, changed: bool) -> bytes:
     return f"{_OK}{did if changed else ''}\r\n".encode()
 
 
-def reply_head(request: Request, outcome: Outcome, tag_score: float, length: int) -> bytes:
+def reply_head(request: Request, result: ScanResult, tag_score: float, length: int) -> bytes:
     """A message with no verdict to show is answered as ham of no points: clients need a number."""
-    if verdict := outcome.shown_verdict:
+    if verdict := result.shown_verdict:
         spam = f"{verdict.spam} ; {marks.shown_score(verdict)} / {verdict.required:.1f}"
     else:
         spam = f"False ; 0.0 / {tag_score:.1f}"
@@ -112,26 +110,32 @@ def reply_head(request: Request, outcome: Outcome, tag_score: float, length: int
     return f"{_OK}Spam: {spam}\r\n{size}\r\n".encode()
 
 
-def reply_text(verb: str, outcome: Outcome) -> bytes:
+def reply_text(verb: str, result: ScanResult) -> bytes:
     """The body for the verbs that do not return the message."""
-    verdict = outcome.shown_verdict
+    verdict = result.shown_verdict
     if verb == "SYMBOLS":
         return ",".join(verdict.tests if verdict else ()).encode()
     if verb == "CHECK" or (verb == "REPORT_IFSPAM" and not (verdict and verdict.spam)):
         return b""
-    if not verdict or not outcome.assessment:
+    if not verdict or not result.assessment:
         return b"spamfilterd gave no verdict.\n"
     return (
-        f"spamfilterd {__version__}, model {outcome.assessment.model_id}:"
+        f"spamfilterd {__version__}, model {result.assessment.model_id}:"
         f" {marks.shown_score(verdict)} points, {verdict.required:.1f} required\n"
         f"action={verdict.action} tests={','.join(verdict.tests) or 'none'}"
-        f" limits={','.join(outcome.limits) or 'none'}\n"
+        f" limits={','.join(result.limits) or 'none'}\n"
     ).encode()
 
 
-def rewrite_head(raw: Buffer, outcome: Outcome, write: Callable[[bytes], None]) -> int:
+def rewrite_head(
+    raw: Buffer,
+    result: ScanResult,
+    is_forged: Callable[[bytes, bytes], bool],
+    write: Callable[[bytes], None],
+) -> int:
     """Write the edited header and its closing blank line. Returns where the body starts.
 
+    `is_forged` gets each field's name, in lower case, and its value.
     An mbox `From ` line stays first, and the line ends stay the message's own.
     """
     start = message_start(raw)
@@ -149,13 +153,15 @@ def rewrite_head(raw: Buffer, outcome: Outcome, write: Callable[[bytes], None]) 
         write(text.encode().replace(b"\n", ending))
 
     copy(0, start)
-    put(outcome.fields)
-    subjects, seen = dict(outcome.subjects), 0
-    for field in () if outcome.observing else _EDITED_FIELD.finditer(raw, start, end):
-        seen += bool(field[1])
-        if not field[1] or seen in subjects:
+    put(result.fields)
+    subjects, seen = dict(result.subjects), 0
+    for field in () if result.observing else _FIELD.finditer(raw, start, end):
+        name = field[1].lower()
+        seen += name == b"subject"
+        is_replaced = name == b"subject" and seen in subjects
+        if is_replaced or is_forged(name, field[2]):
             copy(start, field.start())
-            put([("Subject", subjects[seen])] if field[1] else [])
+            put([("Subject", subjects[seen])] if is_replaced else [])
             start = field.end()
     copy(start, end)
     return end

@@ -41,7 +41,17 @@ MESSAGES = _table(
     ]
 )
 ERRORS = _table(
-    ["callback", "scoring", "timeout", "spool", "reply", "reload", "log", "spamd_request"]
+    [
+        "callback",
+        "scoring",
+        "timeout",
+        "spool",
+        "reply",
+        "reload",
+        "log",
+        "spamd_request",
+        "milter_request",
+    ]
 )
 LIMITS = _table([*LIMIT_NAMES, "spool"])
 SCORE = _histogram(-40, -30, -20, -10, -5, 0, 2, 3, 4, 5, 6, 8, 10, 15, 20, 30, 50)
@@ -51,6 +61,7 @@ UNSEEN = _histogram(0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 HEARTBEAT = next(_places)
 CONNECTIONS = next(_places)
 IN_FLIGHT = next(_places)
+IS_STUCK = next(_places)  # why the worker is ending, or being killed
 GENERATION = next(_places)  # in the supervisor's row: how many reloads it has sent
 _WIDTH = next(_places)
 _DOUBLE_BYTES = 8

@@ -6,9 +6,9 @@
 import threading
 import time
 
+from spamfilterd.admin.milter_client import probe
 from spamfilterd.base import log
 from spamfilterd.server import process
-from spamfilterd.server.client import probe
 
 PROBE_SECONDS = 5.0
 FRESH_SECONDS = 0.2  # however often we are asked, we probe no more often than this

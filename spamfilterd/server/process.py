@@ -7,12 +7,10 @@ import resource
 import signal
 import socket
 
-THREAD_STACK_BYTES = 256 << 10
 MAX_OPEN_FILES = 65536
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _PR_SET_PDEATHSIG, _PR_SET_NAME = 1, 15
 _libc = ctypes.PyDLL(None)  # no call here blocks, so none need give up the GIL
-_ON = ctypes.byref(ctypes.c_int(1))
 
 
 def prepare() -> None:
@@ -34,17 +32,9 @@ def release_memory() -> None:
         _libc.malloc_trim(0)
 
 
-def use_small_stacks() -> None:
-    """libmilter starts a thread for each busy connection, by default with 8 MiB of stack."""
-    attributes = ctypes.create_string_buffer(256)  # a pthread_attr_t, with room to spare
-    _libc.pthread_attr_init(attributes)
-    _libc.pthread_attr_setstacksize(attributes, ctypes.c_size_t(THREAD_STACK_BYTES))
-    _libc.pthread_setattr_default_np(attributes)
-
-
 def keep_to_one_core(number: int) -> None:
-    """Threads that take turns at the GIL use a quarter less CPU if they share a core, and if one
-    that wakes does not interrupt the one that runs.
+    """A worker uses less CPU if it stays with one core's caches, and if it does not interrupt the
+    MTA for each packet that arrives.
 
     Successive numbers get successive cores, of those that we may use.
     """
@@ -55,16 +45,10 @@ def keep_to_one_core(number: int) -> None:
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
-def acknowledge_at_once() -> None:
-    """End delayed acknowledgements on our TCP connections, until we next send on each.
-
-    An MTA holds back its next small write until the last is acknowledged, and a stage that we do
-    not answer would leave it waiting for 40 ms. libmilter does not say which descriptor is whose,
-    so all get the option: about a microsecond each, and those that are not TCP refuse it.
-    """
+def use_any_core() -> None:
+    """Free the calling thread from the worker's core, so that it does not compete with the loop."""
     with contextlib.suppress(OSError):
-        for name in os.listdir("/proc/self/fd"):
-            _libc.setsockopt(int(name), socket.IPPROTO_TCP, socket.TCP_QUICKACK, _ON, 4)
+        os.sched_setaffinity(0, os.sched_getaffinity(os.getppid()))
 
 
 def end_with(parent: int) -> None:

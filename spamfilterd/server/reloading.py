@@ -12,12 +12,16 @@ import pickle
 import socket
 from collections.abc import Iterable
 
+from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.engine.engine import Engine
+from spamfilterd.server import counters
 from spamfilterd.server.listeners import group_id
+from spamfilterd.server.recorder import Recorder
 from spamfilterd.settings.load import Settings
 
 RESTART_KEYS = (
     "socket",
+    "milter_engine",
     "socket_mode",
     "socket_group",
     "spamd",
@@ -90,6 +94,28 @@ class Channel:
     def discard(self) -> None:
         with contextlib.suppress(BlockingIOError):
             self._receiving.recv(1)  # the kernel closes a descriptor that nobody asked for
+
+
+class LiveEngine:
+    """A worker's engine, which follows the supervisor's reloads."""
+
+    def __init__(
+        self, engine: Engine, supervisor: counters.Row, channel: Channel, recorder: Recorder
+    ) -> None:
+        self.engine = engine  # as of the last `current`, for any thread to read
+        self._supervisor, self._channel, self._recorder = supervisor.values, channel, recorder
+        self._generation = -1.0
+
+    def current(self) -> Engine:
+        """Take up a reload, if there has been one. Only for the worker's event loop."""
+        if self._supervisor[counters.GENERATION] != self._generation:
+            self._generation = self._supervisor[counters.GENERATION]
+            try:
+                if (settings := self._channel.receive()) is not None:
+                    self.engine = Engine(settings)
+            except SpamfilterError as error:  # the model file, spoilt since it was checked
+                self._recorder.count_error("reload", f"a worker keeps its settings: {error}")
+        return self.engine
 
 
 def broadcast(settings: Settings, channels: Iterable[Channel]) -> None:

@@ -1,4 +1,4 @@
-"""The spamd front end: one request a connection, all on one thread of each worker.
+"""The spamd front end: one request a connection, on the worker's event loop.
 
 A client has REQUEST_SECONDS to send and as long again to read, and waiting for it costs no thread.
 Past MAX_CLIENTS, the connection that has been sending or reading the longest makes way. Faults
@@ -10,16 +10,20 @@ import contextlib
 import os
 import socket
 import zlib
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Iterable
+from functools import partial
 from itertools import chain
 
 from spamfilterd.base import log
 from spamfilterd.base.errors import SpamfilterError
+from spamfilterd.engine.engine import Engine
 from spamfilterd.learning.teaching import MAX_USER_LENGTH, teach
 from spamfilterd.mail.envelope import Envelope
 from spamfilterd.protocols import spamd as protocol
+from spamfilterd.protocols.result import Fault, ScanResult
 from spamfilterd.protocols.spamd import Refusal, Request
-from spamfilterd.server.scanner import WAIT_SECONDS, Fault, Outcome, Scanner
+from spamfilterd.server import forged
+from spamfilterd.server.scanner import Scanner
 from spamfilterd.server.spool import Spool
 
 REQUEST_SECONDS = 30.0
@@ -32,56 +36,56 @@ _READ_BYTES = 64 << 10
 class SpamdFrontEnd:
     def __init__(self, scanner: Scanner, listener: socket.socket) -> None:
         # Oldest first, each with the deadline that runs while we wait for the client.
-        self.clients: dict[asyncio.StreamWriter, asyncio.Timeout | None] = {}
+        self._clients: dict[asyncio.StreamWriter, asyncio.Timeout | None] = {}
         self._scanner, self._listener = scanner, listener
-        self._loop = asyncio.new_event_loop()
+        self._recorder = scanner.recorder
         self._lessons = asyncio.Semaphore(MAX_LESSONS)
-        self._server = self._loop.run_until_complete(
-            asyncio.start_server(self._serve, sock=listener, backlog=socket.SOMAXCONN)
+
+    async def listen(self) -> None:
+        self._server = await asyncio.start_server(
+            self._serve, sock=self._listener, backlog=socket.SOMAXCONN
         )
 
-    def run(self) -> None:
-        self._loop.run_forever()
-
     def stop_listening(self) -> None:
-        self._call_from_thread(self._server.close)
-
-    def _call_from_thread(self, function: Callable[..., object], *arguments: object) -> None:
-        self._loop.call_soon_threadsafe(function, *arguments)
+        self._server.close()
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        if len(self.clients) >= MAX_CLIENTS:
+        if len(self._clients) >= MAX_CLIENTS:
             self._make_way()
-        self.clients[writer] = None
+        self._clients[writer] = None
+        self._scanner.connections.add(writer)
+        self._scanner.in_flight.add(writer)
         try:
             try:
                 reply = await self._answer(reader, writer)
             except Refusal as refusal:
-                self._scanner.count_error("spamd_request", f"spamd request refused: {refusal}")
+                self._recorder.count_error("spamd_request", f"spamd request refused: {refusal}")
                 reply = [refusal.reply]
             await self._send(reply, reader, writer)
         except OSError:  # the client left, or does not read
             pass
         except Exception as error:
-            self._scanner.count_error("callback", f"spamd request failed: {log.describe(error)}")
+            self._recorder.count_error("callback", f"spamd request failed: {log.describe(error)}")
             writer.write(Refusal(os.EX_SOFTWARE, "Internal error").reply)
         finally:
-            del self.clients[writer]
+            del self._clients[writer]
+            self._scanner.connections.remove(writer)
+            self._scanner.in_flight.remove(writer)
             writer.transport.abort()
 
     @contextlib.asynccontextmanager
     async def _deadline(self, writer: asyncio.StreamWriter) -> AsyncIterator[None]:
         try:
-            async with asyncio.timeout(REQUEST_SECONDS) as self.clients[writer]:
+            async with asyncio.timeout(REQUEST_SECONDS) as self._clients[writer]:
                 yield
         finally:
-            self.clients[writer] = None
+            self._clients[writer] = None
 
     def _make_way(self) -> None:
-        for writer, deadline in self.clients.items():
+        for writer, deadline in self._clients.items():
             if deadline and not deadline.expired():
                 deadline.reschedule(0)
-                self.clients[writer] = None
+                self._clients[writer] = None
                 return
 
     async def _send(
@@ -109,69 +113,56 @@ class SpamdFrontEnd:
                 if request.verb == "PING":
                     return [protocol.PONG]
                 if request.verb == "TELL":
-                    await self._check_teacher(writer)
+                    self._check_teacher(writer)
                 spool = await _read_message(reader, request)
         except TimeoutError:
             raise Refusal(protocol.EX_TIMEOUT, "Timed out waiting for the request") from None
         if spool.error and request.verb in ("TELL", *protocol.REWRITING_VERBS):
-            self._scanner.count_error("spool")
+            self._recorder.count_error("spool")
             raise Refusal(os.EX_IOERR, f"Cannot spool the message: {spool.error.strerror}")
         if request.verb == "TELL":
             return [await self._tell(request, spool)]
         return await self._score(request, spool)
 
     async def _score(self, request: Request, spool: Spool) -> Iterable[bytes]:
-        scanner, head = self._scanner, Spool()
+        scanner = self._scanner
         envelope = Envelope(recipients=[request.user] if request.user else [])
-        done: asyncio.Future[tuple[Outcome, int]] = self._loop.create_future()
-
-        def job() -> None:
-            outcome, body_start = scanner.scan(spool, envelope), -1
+        result = await scanner.scan(spool, envelope)
+        engine, head, body_start = scanner.live.engine, Spool(), -1
+        if request.verb in protocol.REWRITING_VERBS:
             try:
-                if request.verb in protocol.REWRITING_VERBS:
-                    body_start = protocol.rewrite_head(spool.contents(), outcome, head.append)
+                head, body_start = await scanner.steps.run(spool, _rewrite, spool, result, engine)
             except Exception as error:
-                outcome = Outcome(fault=Fault("reply", log.describe(error)))
-            self._call_from_thread(done.set_result, (outcome, body_start))
-
-        scanner.submit(job)
-        fault = None
-        while not done.done() and not (fault := scanner.stuck()):
-            await asyncio.wait([done], timeout=WAIT_SECONDS)
-        outcome, body_start = (Outcome(fault=fault), -1) if fault else done.result()
-        settings = scanner.engine.settings
-        defers = outcome.fault and settings.on_error == "tempfail" and not settings.observe_only
+                result = ScanResult(fault=result.fault or Fault("reply", log.describe(error)))
+        settings = engine.settings
+        defers = result.fault and settings.on_error == "tempfail" and not settings.observe_only
         # The client acts on the verdict, not we.
-        is_spam = outcome.shown_verdict and outcome.shown_verdict.spam
+        is_spam = result.shown_verdict and result.shown_verdict.spam
         action = "tempfail" if defers else "tag" if is_spam else "accept"
-        scanner.record(outcome, action, envelope, spool, "spamd")
+        self._recorder.record(result, action, envelope, spool, "spamd")
         if defers:
             return [Refusal(os.EX_TEMPFAIL, "Temporary filter failure").reply]
         if request.verb not in protocol.REWRITING_VERBS:
-            text = protocol.reply_text(request.verb, outcome)
-            return [protocol.reply_head(request, outcome, settings.tag_score, len(text)) + text]
+            text = protocol.reply_text(request.verb, result)
+            return [protocol.reply_head(request, result, settings.tag_score, len(text)) + text]
         if body_start < 0 or not head.is_whole:  # spamc then passes the message on as it was
             return [Refusal(os.EX_SOFTWARE, "Cannot rewrite the message").reply]
         if request.verb == "HEADERS":
             body_start = spool.size
         length = head.size + spool.size - body_start
-        opening = protocol.reply_head(request, outcome, settings.tag_score, length)
+        opening = protocol.reply_head(request, result, settings.tag_score, length)
         return chain([opening], head.chunks(), spool.chunks(body_start))
 
-    async def _check_teacher(self, writer: asyncio.StreamWriter) -> None:
+    def _check_teacher(self, writer: asyncio.StreamWriter) -> None:
         """On a unix socket, its permissions have decided already."""
         if self._listener.family != socket.AF_UNIX:
-            # The scoring thread takes up a reload before each job, and this list may be new.
-            current = asyncio.Event()
-            self._scanner.submit(lambda: self._call_from_thread(current.set))
-            await current.wait()
             client = (writer.get_extra_info("peername") or [""])[0]
-            if client not in self._scanner.engine.policy.tell_clients:
+            if client not in self._scanner.live.current().policy.tell_clients:
                 raise Refusal(os.EX_NOPERM, f"TELL from {client} is not in spamd_tell_clients")
 
     async def _tell(self, request: Request, spool: Spool) -> bytes:
         verb, user = request.lesson(), request.user[:MAX_USER_LENGTH] or None
-        state_dir = self._scanner.engine.settings.state_dir
+        state_dir = self._scanner.live.engine.settings.state_dir
         try:
             async with self._lessons:
                 raw = b"".join(spool.chunks())
@@ -181,6 +172,12 @@ class SpamdFrontEnd:
         if reply.outcomes[0].refusal:
             raise Refusal(os.EX_DATAERR, reply.outcomes[0].refusal)
         return protocol.told(verb, reply.outcomes[0].changed)
+
+
+def _rewrite(spool: Spool, result: ScanResult, engine: Engine) -> tuple[Spool, int]:
+    """The edited header, and where the body starts in `spool`."""
+    head, is_forged = Spool(), partial(forged.is_forged, engine.site)
+    return head, protocol.rewrite_head(spool.contents(), result, is_forged, head.append)
 
 
 async def _read_head(reader: asyncio.StreamReader) -> Request | None:

@@ -16,11 +16,12 @@ MEMORY_BYTES = 192 << 10
 
 
 class Spool:
-    __slots__ = ("_buffer", "_dropped", "_file", "_is_full", "_written", "error")
+    __slots__ = ("_buffer", "_dropped", "_file", "_is_full", "_mapping", "_written", "error")
 
     def __init__(self) -> None:
         self._buffer = bytearray()
         self._file: FileIO | None = None
+        self._mapping: mmap.mmap | None = None
         self._written = self._dropped = 0
         self._is_full = False
         self.error: OSError | None = None
@@ -34,6 +35,10 @@ class Spool:
     def is_whole(self) -> bool:
         return not self._dropped
 
+    @property
+    def is_large(self) -> bool:
+        return self._file is not None
+
     def append(self, data: bytes) -> None:
         if self._is_full:
             self._dropped += len(data)
@@ -43,15 +48,22 @@ class Spool:
             self._flush()
 
     def contents(self) -> bytes | mmap.mmap:
-        """All that was kept. A mapping lasts as long as a reference to it."""
+        """All that was kept, once the whole message is in."""
         if self._file is None:
             return bytes(self._buffer)
         if not self._is_full:
             self._flush()
         if self._written < MEMORY_BYTES:  # the disk filled up at once
             return b"".join(self.chunks())
-        flags = mmap.MAP_SHARED | mmap.MAP_POPULATE  # all of it will be searched
-        return mmap.mmap(self._file.fileno(), self._written, flags, mmap.PROT_READ)
+        if self._mapping is None:
+            flags = mmap.MAP_SHARED | mmap.MAP_POPULATE  # all of it will be searched
+            self._mapping = mmap.mmap(self._file.fileno(), self._written, flags, mmap.PROT_READ)
+        return self._mapping
+
+    def release_pages(self) -> None:
+        """Let a message that waits take no memory. What is read again comes back from the file."""
+        if self._mapping is not None:
+            self._mapping.madvise(mmap.MADV_DONTNEED)
 
     def chunks(self, start: int = 0) -> Iterator[bytes]:
         """What was kept from `start` on, without holding it all in memory. Raises OSError."""

@@ -17,7 +17,6 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import milter
 import msgspec
 
 from spamfilterd import __version__
@@ -28,6 +27,9 @@ from spamfilterd.server import counters, listeners, process, reloading
 from spamfilterd.server.children import HANDLED_SIGNALS, Child
 from spamfilterd.server.health import Health
 from spamfilterd.server.metrics import serve_metrics
+from spamfilterd.server.milter import pymilter
+from spamfilterd.server.recorder import Recorder
+from spamfilterd.server.scanner import Scanner
 from spamfilterd.server.status import Status
 from spamfilterd.server.worker import Worker
 from spamfilterd.settings.address import parse_address
@@ -50,7 +52,6 @@ class WorkerPlace:
         self.number, self.row = number, row
         self.channel = reloading.Channel()
         self.heartbeat = self.silent_seconds = 0.0
-        self.was_stuck = False
 
 
 class Supervisor:
@@ -59,7 +60,7 @@ class Supervisor:
         self._settings = settings = read_settings()
         self._engine = reloading.load_engine(settings)
         wanted = settings.workers or min(len(os.sched_getaffinity(0)), DEFAULT_MAX_WORKERS)
-        shared = counters.Counters(wanted)
+        shared = counters.Counters(1 if settings.milter_engine == "pymilter" else wanted)
         self._places = [
             WorkerPlace(number, row, self._run_worker)
             for number, row in enumerate(shared.workers, 1)
@@ -111,26 +112,29 @@ class Supervisor:
         self._sockets.callback(self._control.close)
 
     def _open_sockets(self) -> None:
-        def keep(listen: Callable[..., socket.socket], text: str, *access: object) -> socket.socket:
+        def keep(text: str, mode: int = 0, group: str | None = None) -> socket.socket:
             address = parse_address(text)
-            listener = listen(address, *access)
-            self._sockets.callback(listeners.close, listener, address)
+            listener = self._sockets.enter_context(listeners.listen(address, mode, group))
+            self._sockets.callback(listeners.remove, address)
             return listener
 
         settings, mode = self._settings, int(self._settings.socket_mode, 8)
-        self._metrics_listener = self._spamd_listener = None
+        self._metrics_listener = self._spamd_listener = self._milter_listener = None
         if settings.metrics != OFF:
-            self._metrics_listener = keep(listeners.listen, settings.metrics)
+            self._metrics_listener = keep(settings.metrics)
             self._private.append(self._metrics_listener.fileno())
         if settings.spamd != OFF:
             importlib.import_module("spamfilterd.server.spamd")  # once, for all the workers
-            self._spamd_listener = keep(
-                listeners.listen, settings.spamd, mode, settings.spamd_group
-            )
-        milter.register("spamfilterd")
-        self._milter_listener = keep(
-            listeners.listen_for_milter, settings.socket, mode, settings.socket_group
-        )
+            self._spamd_listener = keep(settings.spamd, mode, settings.spamd_group)
+        address = parse_address(settings.socket)
+        if settings.milter_engine == "pymilter":
+            with listeners.preparing(address, mode, settings.socket_group):
+                pymilter.listen(address)
+            self._sockets.callback(listeners.remove, address)
+        else:
+            self._milter_listener = keep(settings.socket, mode, settings.socket_group)
+        if address.path and settings.socket_group is None:
+            listeners.offer_to_postfix(address.path)
 
     def _serve(self) -> None:
         for place in self._places:
@@ -175,9 +179,11 @@ class Supervisor:
         for place in self._places:
             if ending := place.child.reap():
                 log.event("error", ending)
-                self._status.worker_restarts["stuck" if place.was_stuck else "died"] += 1
-                place.row.values[counters.CONNECTIONS] = place.row.values[counters.IN_FLIGHT] = 0
-                place.was_stuck, place.silent_seconds = False, 0.0
+                values = place.row.values
+                self._status.worker_restarts["stuck" if values[counters.IS_STUCK] else "died"] += 1
+                for gauge in (counters.CONNECTIONS, counters.IN_FLIGHT, counters.IS_STUCK):
+                    values[gauge] = 0
+                place.silent_seconds = 0.0
             if place.child.pid is None:
                 place.channel.discard()  # the next one inherits the current state
                 place.child.start_if_due()
@@ -195,9 +201,9 @@ class Supervisor:
             is_silent = place.child.pid is not None and heartbeat == place.heartbeat
             place.silent_seconds = place.silent_seconds + elapsed if is_silent else 0.0
             place.heartbeat = heartbeat
-            if place.silent_seconds > self._settings.stuck_seconds and not place.was_stuck:
+            if place.silent_seconds > self._settings.stuck_seconds:
                 log.event("error", f"{place.child.name} is stuck: killing it")
-                place.was_stuck = True
+                place.row.values[counters.IS_STUCK], place.silent_seconds = 1, 0.0
                 place.child.send(signal.SIGKILL)
 
     def _stop_children(self) -> None:
@@ -249,7 +255,10 @@ class Supervisor:
         self._become("spamfilterd-w")
         if self._settings.pin_workers:  # from our pid on, so that two daemons differ
             process.keep_to_one_core(os.getppid() + place.number)
-        worker = Worker(self._engine, place.row, self._status.shared.supervisor, place.channel)
+        recorder = Recorder(place.row)
+        supervisor_row = self._status.shared.supervisor
+        live = reloading.LiveEngine(self._engine, supervisor_row, place.channel, recorder)
+        worker = Worker(place.child.name, Scanner(live, recorder), place.row)
         worker.run(self._milter_listener, self._spamd_listener)
 
     def _run_learner(self) -> None:

@@ -1,125 +1,90 @@
-"""A worker process: the front ends on their threads, and scoring on the main one.
+"""A worker process: one event loop that serves the milter and spamd sockets.
 
-On SIGTERM, or once scoring has been stuck, it takes no new connection, and ends when its messages
-in flight are done, or after `drain_seconds`. It raises if a front end's thread ends.
+On SIGTERM, or once scoring is stuck, it takes no new connection, and ends when its messages in
+flight are done, or after `drain_seconds`. While the loop turns, the supervisor sees a heartbeat.
 """
 
-import os
+import asyncio
 import signal
 import socket
-import threading
 import time
-from collections.abc import Callable
-from typing import TYPE_CHECKING
-
-import milter
+from typing import Protocol
 
 from spamfilterd.base import log
-from spamfilterd.base.errors import SpamfilterError
-from spamfilterd.engine.engine import Engine
 from spamfilterd.server import counters, process
-from spamfilterd.server.milter import MilterFrontEnd
-from spamfilterd.server.reloading import Channel
+from spamfilterd.server.milter.builtin import BuiltinEngine
+from spamfilterd.server.milter.pymilter import PymilterEngine
 from spamfilterd.server.scanner import Scanner
-
-if TYPE_CHECKING:
-    from spamfilterd.server.spamd import SpamdFrontEnd
 
 TICK_SECONDS = 0.25
 DRAIN_TICK_SECONDS = 0.05
 # Postfix tells us of a message only at DATA, so an idle connection gets this long to show one.
 QUIET_SECONDS = 1.0
+GIVE_UP_SHARE = 0.5  # of stuck_seconds: how long one step of a scan may take
+
+
+class FrontEnd(Protocol):
+    def stop_listening(self) -> None: ...
 
 
 class Worker:
-    def __init__(
-        self, engine: Engine, row: counters.Row, boss: counters.Row, channel: Channel
-    ) -> None:
-        self._scanner = Scanner(engine, row, self._retire)
-        self._boss, self._channel = boss.values, channel
-        self._generation = -1.0
-        self._stopping = self._is_busy = False
-        self._threads: list[threading.Thread] = []
-        self._silent_pair = socket.socketpair()
-        self._spamd: SpamdFrontEnd | None = None
+    def __init__(self, name: str, scanner: Scanner, row: counters.Row) -> None:
+        self._name, self._scanner, self._row = name, scanner, row
+        self._stopping = asyncio.Event()
+        self._front_ends: list[FrontEnd] = []
+        self._scans_seen, self._was_busy = 0, False
 
-    def run(self, milter_listener: socket.socket, spamd_listener: socket.socket | None) -> None:
-        signal.signal(signal.SIGTERM, self._stop)
-        signal.signal(signal.SIGUSR1, lambda *_: None)
-        process.use_small_stacks()
-        self._milter = MilterFrontEnd(self._scanner, milter_listener.family != socket.AF_UNIX)
-        self._milter.install()
-        self._milter_descriptor = milter_listener.fileno()
-        self._milter_thread = self._start(milter.main, "milter")
-        if spamd_listener is not None:
+    def run(self, milter: socket.socket | None, spamd: socket.socket | None) -> None:
+        """Without a `milter` socket, libmilter has its own."""
+        # Not `asyncio.run`, which would wait for a stuck thread. The process ends right after.
+        asyncio.new_event_loop().run_until_complete(self._serve(milter, spamd))
+
+    async def _serve(self, milter: socket.socket | None, spamd: socket.socket | None) -> None:
+        scanner = self._scanner
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self._stopping.set)
+        self._front_ends.append(
+            BuiltinEngine(scanner, milter) if milter else PymilterEngine(scanner)
+        )
+        if spamd is not None:
             from spamfilterd.server.spamd import SpamdFrontEnd
 
-            self._spamd = SpamdFrontEnd(self._scanner, spamd_listener)
-            self._start(self._spamd.run, "spamd")
-        while not self._stopping:
-            self._work(TICK_SECONDS)
+            self._front_ends.append(front_end := SpamdFrontEnd(scanner, spamd))
+            await front_end.listen()
+        stopped = asyncio.create_task(self._stopping.wait())
+        while not stopped.done():
+            self._tick()
+            await asyncio.wait([stopped], timeout=TICK_SECONDS)
         self._stop_listening()
-        self._drain()
-
-    def _stop(self, *_signal: object) -> None:
-        self._stopping = True
-        self._scanner.wake()
-
-    def _retire(self) -> None:
-        """From a front end's thread, when scoring is stuck: leave new mail to the others."""
-        self._stop()
-        self._stop_listening()
+        await self._drain()
 
     def _stop_listening(self) -> None:
-        # libmilter's own stop would cut connections short. Give it a socket that stays silent.
-        os.dup2(self._silent_pair[0].fileno(), self._milter_descriptor)
-        signal.pthread_kill(self._milter_thread, signal.SIGUSR1)  # out of its wait on the real one
-        if self._spamd:
-            self._spamd.stop_listening()
+        while self._front_ends:
+            self._front_ends.pop().stop_listening()
 
-    def _start(self, serve: Callable[[], None], name: str) -> int:
-        thread = threading.Thread(target=serve, name=name, daemon=True)
-        thread.start()
-        self._threads.append(thread)
-        return thread.ident or 0
-
-    def _work(self, seconds: float) -> None:
-        """Score for so long, or until told to stop, then show signs of life."""
-        scanner, until, stopping = self._scanner, time.monotonic() + seconds, self._stopping
-        was_busy, self._is_busy = self._is_busy, False
-        while (left := until - time.monotonic()) > 0 and self._stopping == stopping:
-            self._is_busy |= scanner.run_next(left, self._take_up_reload)
-        if was_busy and not self._is_busy:
+    def _tick(self) -> None:
+        scanner, values = self._scanner, self._row.values
+        patience = scanner.live.current().settings.stuck_seconds * GIVE_UP_SHARE
+        if scanner.steps.thread_busy_seconds() > patience and not values[counters.IS_STUCK]:
+            log.event("error", f"{self._name} is stuck: it leaves new mail to the others, and ends")
+            values[counters.IS_STUCK] = 1
+            self._stop_listening()
+            self._stopping.set()
+            scanner.steps.give_up(f"scoring has been stuck for over {patience:g} s")
+        is_busy, self._scans_seen = scanner.scans != self._scans_seen, scanner.scans
+        if self._was_busy and not is_busy:
             process.release_memory()
-        for thread in self._threads:
-            if not thread.is_alive():
-                raise SpamfilterError(f"its {thread.name} thread has ended")
-        opened, closed = milter.getdiag()
-        requests = len(self._spamd.clients) if self._spamd else 0
-        values = scanner.row.values
-        values[counters.CONNECTIONS] = opened - closed + requests
-        values[counters.IN_FLIGHT] = len(self._milter.in_flight) + requests
+        self._was_busy = is_busy
+        values[counters.CONNECTIONS] = len(scanner.connections)
+        values[counters.IN_FLIGHT] = len(scanner.in_flight)
         values[counters.HEARTBEAT] += 1
 
-    def _drain(self) -> None:
-        values, last_busy = self._scanner.row.values, time.monotonic()
-        deadline = last_busy + self._scanner.engine.settings.drain_seconds
-        while time.monotonic() < min(deadline, last_busy + QUIET_SECONDS):
-            self._work(DRAIN_TICK_SECONDS)
-            if not values[counters.CONNECTIONS]:
-                return
-            if values[counters.IN_FLIGHT]:
+    async def _drain(self) -> None:
+        scanner, last_busy = self._scanner, time.monotonic()
+        deadline = last_busy + scanner.live.engine.settings.drain_seconds
+        while scanner.connections and time.monotonic() < min(deadline, last_busy + QUIET_SECONDS):
+            await asyncio.sleep(DRAIN_TICK_SECONDS)
+            self._tick()
+            if scanner.in_flight or self._was_busy:
                 last_busy = time.monotonic()
-        if unfinished := int(values[counters.IN_FLIGHT]):
+        if unfinished := len(scanner.in_flight):
             log.event("warning", f"drain_seconds have passed; unfinished messages: {unfinished}")
-
-    def _take_up_reload(self) -> None:
-        if self._boss[counters.GENERATION] == self._generation:
-            return
-        self._generation = self._boss[counters.GENERATION]
-        if (settings := self._channel.receive()) is None:
-            return
-        try:
-            self._scanner.engine = Engine(settings)
-        except SpamfilterError as error:  # spoilt since the supervisor checked it
-            self._scanner.count_error("reload", f"a worker keeps its settings: {error}")

@@ -28,6 +28,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     config: Path | None = None  # the file these came from; not itself a key
 
     socket: str = "inet:127.0.0.1:8894"
+    milter_engine: Literal["builtin", "pymilter"] = "builtin"
     socket_mode: str = "0660"
     socket_group: str | None = None
     spamd: str = OFF

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from spamfilterd.engine.content import STRUCTURAL_LIMIT_POINTS
 from spamfilterd.mail import limits, sampling
-from spamfilterd.model.linear import STRUCTURAL_LIMIT_POINTS
 from spamfilterd.server.counters import LIMITS
 
 PAGE = (Path(__file__).parents[2] / "docs/limits.md").read_text()

@@ -1,4 +1,4 @@
-"""Mail through real Postfix and real Sendmail, checked where it is delivered."""
+"""Mail through real Postfix and real Sendmail, on each milter engine, checked where delivered."""
 
 import email
 import email.policy
@@ -7,7 +7,7 @@ import re
 
 import pytest
 
-from tests.support.daemon import FAULTS, HAM, SPAM, Daemon, wait_for
+from tests.support.daemon import FAULTS, HAM, MILTER_ENGINES, SPAM, Daemon, wait_for
 from tests.support.mta import submit
 from tests.support.postfix import Postfix
 from tests.support.sendmail import SOCKET_PARENT, Sendmail, require_sendmail
@@ -17,6 +17,7 @@ CONFIG = """
 tag_score = 100
 subject_tag = "[SPAM]"
 reject_contact = "help@example.test, 100% human"
+verifier_name = "filter.example.test"
 trusted_relays = ["198.51.100.0/24"]
 recipients."strict@example.test".reject_score = 500
 recipients."careful@example.test".quarantine_score = 500
@@ -28,10 +29,17 @@ FORGED = (
 STRICT = ["strict@example.test"]
 
 
+@pytest.fixture(scope="module", params=MILTER_ENGINES)
+def engine(request):
+    return request.param
+
+
 @pytest.fixture(scope="module")
-def postfix(tmp_path_factory):
+def postfix(tmp_path_factory, engine):
     with (
-        Daemon(tmp_path_factory.mktemp("postfix"), CONFIG, prelude=FAULTS, learner=False) as daemon,
+        Daemon(
+            tmp_path_factory.mktemp("postfix"), CONFIG, prelude=FAULTS, learner=False, engine=engine
+        ) as daemon,
         Postfix(daemon.socket, f"non_smtpd_milters = {daemon.socket}") as mta,
     ):
         mta.daemon = daemon
@@ -39,10 +47,10 @@ def postfix(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def postfix_over_tcp(tmp_path_factory):
+def postfix_over_tcp(tmp_path_factory, engine):
     folder = tmp_path_factory.mktemp("tcp")
     with (
-        Daemon(folder, CONFIG, prelude=FAULTS, learner=False, tcp=True) as daemon,
+        Daemon(folder, CONFIG, prelude=FAULTS, learner=False, engine=engine, tcp=True) as daemon,
         Postfix(daemon.socket, "milter_mail_macros = {mail_addr}") as mta,
     ):
         mta.daemon = daemon
@@ -50,12 +58,17 @@ def postfix_over_tcp(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def sendmail(tmp_path_factory):
+def sendmail(tmp_path_factory, engine):
     require_sendmail()
     folder = tmp_path_factory.mktemp("sendmail")
     with (
         Daemon(
-            folder, CONFIG, prelude=FAULTS, learner=False, socket_parent=SOCKET_PARENT
+            folder,
+            CONFIG,
+            prelude=FAULTS,
+            learner=False,
+            engine=engine,
+            socket_parent=SOCKET_PARENT,
         ) as daemon,
         Sendmail(daemon.socket) as mta,
     ):
@@ -64,7 +77,7 @@ def sendmail(tmp_path_factory):
 
 
 @pytest.fixture(params=["postfix", "postfix_over_tcp", "sendmail"])
-def mta(request):
+def mta(request, engine):
     return request.getfixturevalue(request.param)
 
 
@@ -115,6 +128,22 @@ def test_six_forged_fields_are_gone(mta):
     assert b"X-Other: kept" in delivered
     assert b"forged" not in delivered
     assert our_fields(delivered) == HAM_FIELDS
+
+
+def test_results_under_our_name_are_gone_and_others_stay(mta):
+    ours = b'Authentication-Results: (a)\n "Filter.Example.Test"; dkim=pass (forged)\n'
+    theirs = b"Authentication-Results: other.example; dkim=pass (%d)\n"
+    delivered = mta.deliver(ours + theirs % 1 + ours + theirs % 2 + ours + HAM)
+    assert b"forged" not in delivered
+    assert theirs % 1 + theirs % 2 in delivered
+
+
+def test_the_header_is_read_as_it_was_sent_with_the_helo_name(mta):
+    fields = b"X-Fault: show\nX-Tight:a\nX-Wide:   b  \nX-Tab:\tc\nX-Folded: d\n \te\n"
+    mta.deliver(fields + HAM)
+    shown = mta.daemon.log.rpartition("shown: ")[2]
+    assert repr(fields.replace(b"\n", b"\r\n"))[2:-1] in shown
+    assert "helo='mail.example.org'" in shown
 
 
 def test_messages_on_one_connection_do_not_mix(mta):
@@ -236,10 +265,25 @@ def test_postfix_loses_forged_fields_past_every_limit(postfix):
     assert b"limits=headers" in delivered
 
 
-def test_sendmail_over_tcp(tmp_path):
+def test_sendmail_over_tcp(tmp_path, engine):
     require_sendmail()
     with (
-        Daemon(tmp_path, CONFIG, tcp=True, learner=False) as daemon,
+        Daemon(tmp_path, CONFIG, tcp=True, learner=False, engine=engine) as daemon,
         Sendmail(daemon.socket) as mta,
     ):
         assert parsed(mta.deliver(FORGED + SPAM)).get_all("X-Spam-Flag") == ["YES"]
+
+
+def test_a_client_whose_address_is_withheld_is_scored(tmp_path):
+    """libmilter drops such a connection, so this holds for the built-in engine alone."""
+    with (
+        Daemon(tmp_path, CONFIG, learner=False) as daemon,
+        Postfix(daemon.socket) as mta,
+        mta.connect(None) as session,
+    ):
+        assert session.docmd("XCLIENT", "ADDR=[UNAVAILABLE] NAME=[UNAVAILABLE]")[0] == 220
+        session.ehlo()
+        delivered = mta.delivered(submit(session, FORGED + SPAM, recipients=STRICT).queue_id)
+        assert b"forged" not in delivered
+        assert parsed(delivered)["X-Spam-Flag"] == "YES"
+        assert " client=- " in daemon.log

@@ -9,7 +9,7 @@ from datetime import datetime
 
 import pytest
 
-from spamfilterd.server.client import probe
+from spamfilterd.admin.milter_client import probe
 from tests.support.daemon import FAULTS, HAM, SPAM, Daemon, wait_for
 
 CONFIG = "tag_score = 100\nreject_score = 500\n"

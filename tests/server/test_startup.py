@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from spamfilterd.server.client import MilterClient
+from spamfilterd.admin.milter_client import MilterClient
 from tests.support.daemon import SPAM, Daemon, free_port
 from tests.support.require import require
 
@@ -23,7 +23,7 @@ import os, subprocess, time
 import encodings.idna, encodings.utf_8_sig, tomllib
 import spamfilterd.server.supervisor, spamfilterd.server.learner
 from spamfilterd.cli.daemon import main
-from spamfilterd.server.client import probe
+from spamfilterd.admin.milter_client import probe
 subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
 os.setgroups([]), os.setgid(65534), os.setuid(65534)
 if not (daemon := os.fork()):

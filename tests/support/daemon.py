@@ -14,10 +14,12 @@ from pathlib import Path
 from prometheus_client.parser import text_string_to_metric_families
 
 from spamfilterd.admin.daemon import ask_reload
+from spamfilterd.admin.milter_client import MilterClient
 from spamfilterd.mail.message import GTUBE
-from spamfilterd.server.client import MilterClient
+from spamfilterd.server.milter.pymilter import SAFE_PYTHON
 
 PATIENCE_SECONDS = 60
+MILTER_ENGINES = ["builtin", "pymilter"] if sys.version_info[:2] == SAFE_PYTHON else ["builtin"]
 HAM = (
     b"From: Ada <ada@example.org>\nTo: user@example.test\nSubject: Re: notes from the meeting\n"
     b"Message-ID: <notes@example.org>\n\n"
@@ -31,7 +33,7 @@ SPAM = (
 
 # A prelude under which an X-Fault field makes the daemon fail in the way that it names.
 FAULTS = """
-import time
+import asyncio, sys, time
 from spamfilterd.server import scanner, spool
 
 def read_message(raw, real=scanner.read_message):
@@ -40,14 +42,26 @@ def read_message(raw, real=scanner.read_message):
         raise RuntimeError("injected")
     if message.header(b"x-fault") == b"hang":
         time.sleep(600)
+    if message.header(b"x-fault") == b"slow":
+        until = time.monotonic() + 3
+        while time.monotonic() < until:
+            pass
     return message
 
 def append(self, data, real=spool.Spool.append):
-    if data.startswith(b"X-Fault: callback"):
+    if b"X-Fault: callback" in data:
         raise RuntimeError("injected")
     real(self, data)
 
+async def gather_facts(self, engine, spool, message, envelope, real=scanner.Scanner._gather_facts):
+    if message.header(b"x-fault") == b"show":
+        print("shown:", message.raw, envelope, file=sys.stderr, flush=True)
+    if message.header(b"x-fault").startswith(b"wait"):
+        await asyncio.sleep(float(message.header(b"x-fault")[4:]))
+    return await real(self, engine, spool, message, envelope)
+
 scanner.read_message, spool.Spool.append = read_message, append
+scanner.Scanner._gather_facts = gather_facts
 """
 
 
@@ -81,7 +95,7 @@ class Daemon:
 
     def __init__(
         self, directory, config="", args=(), *, workers=2, tcp=False, spamd=None, learner=True,
-        prelude="", env=None, launcher=(), socket_parent=None,
+        engine="builtin", prelude="", env=None, launcher=(), socket_parent=None,
     ):  # fmt: skip
         self.directory = Path(directory)
         self.directory.mkdir(parents=True, exist_ok=True)
@@ -93,7 +107,8 @@ class Daemon:
         self.metrics_address = f"127.0.0.1:{free_port()}"
         self.state_dir = self.directory / "state"
         self.config = self.directory / "spamfilterd.toml"
-        self.config.write_text(config)
+        self.engine = engine
+        self._write_config(config)
         self.log_path = self.directory / "daemon.log"
         self.process = None
         self._waits_for_learner = learner
@@ -105,6 +120,10 @@ class Daemon:
             "--spamd", self.spamd, "--metrics", self.metrics_address, "--workers", str(workers),
             *args,
         ]  # fmt: skip
+
+    def _write_config(self, config):
+        engine = "" if self.engine == "builtin" else f'milter_engine = "{self.engine}"\n'
+        self.config.write_text(engine + config)
 
     def _address(self, kind, name):
         return f"inet:127.0.0.1:{free_port()}" if kind == "tcp" else f"unix:{self.sockets / name}"
@@ -205,7 +224,7 @@ class Daemon:
         return spamfilter(*place, *args, input=input)
 
     def reload(self, config):
-        self.config.write_text(config)
+        self._write_config(config)
         return ask_reload(self.state_dir)
 
 

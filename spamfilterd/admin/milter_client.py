@@ -17,11 +17,13 @@ PROBE_HOST = "(spamfilterd probe)"
 PROBE_MESSAGE = b"From: probe@localhost\r\nSubject: Probe\r\n\r\nIs the filter well?\r\n"
 
 _OFFER = struct.pack("!III", 6, 0x1FF, 0x1FFFFF)  # version 6, with every action and stage
+_LEADING_SPACE = 0x100000  # header values keep the space after the colon, both ways
 _MAX_CHUNK = 65535
 _MAX_VALUE = 60000  # where Postfix cuts a header
 # For each command, the flag that leaves it out and the flag that leaves out its reply.
 _STAGES = {
     b"C": (0x1, 0x1000),
+    b"H": (0x2, 0x2000),
     b"M": (0x4, 0x4000),
     b"R": (0x8, 0x8000),
     b"T": (0x200, 0x10000),
@@ -31,11 +33,11 @@ _STAGES = {
 }
 _ACTIONS = {b"a": "accept", b"c": "accept", b"r": "reject", b"t": "tempfail"}
 _HEAD = re.compile(rb"(?:From .*\n)?((?>[!-9;-~]++[ \t]*+:.*+(?>\n[ \t].*+)*+(?:\n|\Z))*+)\n?")
-_FIELD = re.compile(rb"([!-9;-~]++)[ \t]*+: ?(.*+(?>\n[ \t].*+)*+)")
+_FIELD = re.compile(rb"([!-9;-~]++)[ \t]*+:(.*+(?>\n[ \t].*+)*+)")
 
 
 @dataclass
-class Reply:
+class FilterAnswer:
     action: str = "accept"  # or quarantine, reject, tempfail
     text: str = ""  # the SMTP reply, if the filter set one
     headers: dict[str, str] = field(default_factory=dict)  # added or changed, top first
@@ -46,7 +48,12 @@ class MilterClient:
     """One connection, which may carry many messages. `client` None makes it a probe."""
 
     def __init__(
-        self, address: str, client: str | None = "192.0.2.1", port: int = 40000, timeout: float = 60
+        self,
+        address: str,
+        client: str | None = "192.0.2.1",
+        port: int = 40000,
+        timeout: float = 60,
+        helo: str = "client.example",
     ) -> None:
         place = parse_address(address)
         self._socket = socket.socket(place.family)
@@ -65,6 +72,7 @@ class MilterClient:
             else:
                 family = b"6" if ":" in client else b"4"
                 self._step(b"C", b"client\0%b%b%b\0" % (family, port.to_bytes(2), client.encode()))
+                self._step(b"H", helo.encode(errors="surrogateescape") + b"\0")
         except OSError:
             self.close()
             raise
@@ -85,7 +93,7 @@ class MilterClient:
         sender: str = "sender@example.org",
         recipients: Sequence[str] = ("user@example.net",),
         macros: Mapping[str, str] | None = None,
-    ) -> Reply:
+    ) -> FilterAnswer:
         self.begin(raw, sender, recipients, macros)
         return self.finish()
 
@@ -106,6 +114,8 @@ class MilterClient:
         head = _HEAD.match(raw)
         assert head  # the pattern matches the empty string
         for name, value in _FIELD.findall(head[1].replace(b"\0", b"")):
+            if not self._flags & _LEADING_SPACE:
+                value = value.removeprefix(b" ")
             self._step(b"L", b"%b\0%b\0" % (name, value[:_MAX_VALUE]))
         self._step(b"N")
         body = raw[head.end() :].replace(b"\n", b"\r\n")
@@ -117,10 +127,10 @@ class MilterClient:
         self._queue(b"A")
         self._flush()
 
-    def finish(self) -> Reply:
+    def finish(self) -> FilterAnswer:
         """End the message and collect the filter's answer."""
         self._queue(b"E")
-        reply = Reply()
+        reply = FilterAnswer()
         while True:
             command, data = self._receive()
             if command in (b"h", b"i", b"m"):
@@ -129,7 +139,7 @@ class MilterClient:
                 if command == b"m" and not value:
                     reply.removed.append((name, int.from_bytes(data[:4])))
                 else:
-                    reply.headers = {name: value} | reply.headers
+                    reply.headers = {name: value.removeprefix(" ")} | reply.headers
             elif command == b"q":
                 reply.action = "quarantine"
             elif command == b"y":

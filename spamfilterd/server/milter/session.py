@@ -1,0 +1,144 @@
+"""One connection from the MTA and the message now on it, for both milter engines.
+
+The MTA waits for us only at the end of a message, so until then `take` just collects. Nothing here
+raises: a fault marks the message, which then passes without a verdict, or is deferred if the admin
+chose that. A session holds one Spool, one Removals and MAX_RECIPIENTS addresses.
+"""
+
+from spamfilterd.admin.milter_client import PROBE_HOST
+from spamfilterd.base import log
+from spamfilterd.mail.envelope import Envelope
+from spamfilterd.policy import marks
+from spamfilterd.policy.decide import is_local_submission
+from spamfilterd.protocols.milter import events
+from spamfilterd.protocols.milter.events import Answer
+from spamfilterd.protocols.result import Fault, ScanResult
+from spamfilterd.server import forged
+from spamfilterd.server.milter.removals import Removals
+from spamfilterd.server.scanner import Scanner
+from spamfilterd.server.spool import Spool
+
+MAX_RECIPIENTS = 10_000
+MAX_ADDRESS_BYTES = 2048  # Postfix's limit for a whole SMTP command
+PROGRESS_SECONDS = 2.0  # how often a waiting MTA hears from us: Sendmail gives up after ten
+_DEFERRAL = ("451", "4.3.0", "Temporary filter failure, please try again later")
+
+
+class _Arrival:
+    """A message on its way in."""
+
+    def __init__(self, envelope: Envelope) -> None:
+        self.envelope = envelope
+        self.spool = Spool()
+        self.has_body = False
+        self.removals: Removals | None = None
+        self.fault: Fault | None = None
+
+
+class MilterSession:
+    def __init__(self, scanner: Scanner) -> None:
+        self._scanner = scanner
+        self._client = events.Connect("")
+        self._helo = ""
+        self._arrival: _Arrival | None = None
+        scanner.connections.add(self)
+
+    def close(self) -> None:
+        self._forget_message()
+        self._scanner.connections.discard(self)
+
+    def take(self, event: events.MessageEvent) -> None:
+        match event:
+            case events.Connect():
+                self._forget_message()
+                self._client, self._helo = event, ""
+            case events.Helo():
+                self._helo = event.name
+            case events.Mail():
+                self._begin_message(event)
+            case events.Abort():
+                self._forget_message()
+            case _ if arrival := self._arrival:
+                try:
+                    self._collect(arrival, event)
+                except Exception as error:
+                    arrival.fault = Fault("callback", log.describe(error))
+
+    async def finish(self, queue_id: str) -> Answer:
+        """Scan the message, count it and log it. Only for the worker's event loop."""
+        scanner, arrival = self._scanner, self._arrival
+        if arrival is None:
+            return Answer()
+        queue_id, is_probe = marks.plain_queue_id(queue_id), self._is_probe()
+        if arrival.fault:
+            result = ScanResult(fault=arrival.fault)
+        else:
+            result = await scanner.scan(arrival.spool, arrival.envelope, is_probe)
+        answer = self._answer(arrival, result, queue_id)
+        if not is_probe:
+            scanner.recorder.record(
+                result, answer.action, arrival.envelope, arrival.spool, queue_id
+            )
+        self._forget_message()
+        return answer
+
+    def _is_probe(self) -> bool:
+        return self._client.host == PROBE_HOST and not self._client.address
+
+    def _begin_message(self, mail: events.Mail) -> None:
+        client = self._client
+        # For an address with no name, MTAs give the address in brackets, or "unknown".
+        has_name = client.host != "unknown" and not client.host.startswith("[")
+        envelope = Envelope(
+            client.address,
+            client.port,
+            mail.login,
+            _address(mail.sender),
+            helo=self._helo,
+            client_name=client.host if has_name else "",
+        )
+        self._arrival = _Arrival(envelope)
+        self._scanner.in_flight.add(self)
+
+    def _forget_message(self) -> None:
+        self._arrival = None
+        self._scanner.in_flight.discard(self)
+
+    def _collect(self, arrival: _Arrival, event: events.MessageEvent) -> None:
+        match event:
+            case events.HeaderFields():
+                self._note_forged(arrival, event.fields)
+                # As it was on the wire, which is what DKIM signed: the MTA gives folds as LF.
+                block = b"\n".join(map(b":".join, event.fields)) + b"\n"
+                arrival.spool.append(block.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n"))
+            case events.BodyChunk():
+                if not arrival.has_body:
+                    arrival.has_body = True
+                    arrival.spool.append(b"\r\n")
+                arrival.spool.append(event.data)
+            case events.Recipient() if len(arrival.envelope.recipients) < MAX_RECIPIENTS:
+                arrival.envelope.recipients.append(_address(event.address))
+
+    def _note_forged(self, arrival: _Arrival, fields: list[tuple[bytes, bytes]]) -> None:
+        for name, value in fields:
+            if (name := name.lower()).startswith(forged.SUSPECT_NAMES):
+                arrival.removals = arrival.removals or Removals()
+                site = self._scanner.live.engine.site
+                arrival.removals.note(name, forged.is_forged(site, name, value))
+
+    def _answer(self, arrival: _Arrival, result: ScanResult, queue_id: str) -> Answer:
+        settings = self._scanner.live.engine.settings
+        is_left_alone = settings.observe_only or is_local_submission(arrival.envelope)
+        if result.observing or (is_left_alone and not self._is_probe()):
+            return Answer()
+        if result.fault and settings.on_error == "tempfail":
+            return Answer("tempfail", _DEFERRAL)
+        action = result.verdict.action if result.verdict else "accept"
+        if action == "reject":
+            text = marks.rejection_text(queue_id, settings.reject_contact)
+            return Answer(action, ("550", "5.7.1", text))
+        return Answer(action, None, arrival.removals or (), result.subjects, result.fields)
+
+
+def _address(raw: bytes) -> str:
+    return raw[:MAX_ADDRESS_BYTES].strip(b"<>").decode(errors="replace")
