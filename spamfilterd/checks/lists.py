@@ -35,6 +35,13 @@ class Listing(NamedTuple):
     entry: str
 
 
+class PackedList(NamedTuple):
+    """A list that has been read and checked, as plain data."""
+
+    networks: dict[int, list[bytes]]
+    senders: dict[str, bool]
+
+
 class AccessList:
     def __init__(self, setting: str, inline: Iterable[str], files: Iterable[Path]) -> None:
         self.networks = Networks()
@@ -48,6 +55,16 @@ class AccessList:
 
     def __len__(self) -> int:
         return len(self.networks) + len(self.senders)
+
+    def packed(self) -> PackedList:
+        return PackedList(self.networks.packed(), self.senders)
+
+    @classmethod
+    def from_packed(cls, packed: PackedList) -> "AccessList":
+        entries = cls("", (), ())
+        entries.networks.add_packed(packed.networks)
+        entries.senders = packed.senders
+        return entries
 
     def _add(self, line: str) -> None:
         words = (_COMMENT.sub("", line) if "#" in line else line).lower().split()
@@ -65,9 +82,15 @@ class AccessList:
 
 
 class Lists:
-    def __init__(self, settings: Settings) -> None:
-        self.allow = AccessList("allow", settings.allow, settings.allow_files)
-        self.block = AccessList("block", settings.block, settings.block_files)
+    def __init__(
+        self, settings: Settings, packed: tuple[PackedList, PackedList] | None = None
+    ) -> None:
+        """With the `packed` allow and block lists, no file is read."""
+        if packed:
+            self.allow, self.block = map(AccessList.from_packed, packed)
+        else:
+            self.allow = AccessList("allow", settings.allow, settings.allow_files)
+            self.block = AccessList("block", settings.block, settings.block_files)
         self.is_empty = not self.allow and not self.block
 
     def match(self, message: Message, envelope: Envelope, facts: Facts) -> Listing | None:

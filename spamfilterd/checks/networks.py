@@ -43,6 +43,17 @@ class Networks:
             raise ValueError(f"{entry!r} has host bits set: give the network's first address")
         self._by_length.setdefault(length, set()).add(number >> (_BITS - length))
 
+    def packed(self) -> dict[int, list[bytes]]:
+        """The entries as plain data, for `add_packed`."""
+        return {
+            length: [prefix.to_bytes(_BITS // 8) for prefix in prefixes]
+            for length, prefixes in self._by_length.items()
+        }
+
+    def add_packed(self, packed: dict[int, list[bytes]]) -> None:
+        for length, prefixes in packed.items():
+            self._by_length.setdefault(length, set()).update(map(int.from_bytes, prefixes))
+
     def longest_match(self, client: str | None) -> int:
         """The prefix length of the narrowest network that holds `client`, or -1."""
         number = _number(client) if client and self._by_length else None

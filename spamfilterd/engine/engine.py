@@ -24,10 +24,12 @@ LIST_POINTS = 100.0
 class Engine:
     """Everything that the settings name, read and checked. A reload makes a new one."""
 
-    def __init__(self, settings: Settings, model: LiveModel | None = None) -> None:
+    def __init__(
+        self, settings: Settings, model: LiveModel | None = None, lists: Lists | None = None
+    ) -> None:
         self.settings = settings
         self.site = Site(settings)
-        self.lists = Lists(settings)
+        self.lists = lists or Lists(settings)
         self.policy = Policy(settings)
         self.model = model or LiveModel(settings)
 

@@ -1,18 +1,21 @@
 """How new settings reach the workers.
 
-The supervisor validates, then hands each worker the very policy that it checked, so a file that
-changes meanwhile does no harm. A worker takes it up before its next message, without touching its
-connections. Sending never blocks, not even on a stopped worker.
+The supervisor validates, then hands each worker the very settings and lists that it checked, so a
+file that changes meanwhile does no harm. A worker takes them up before its next message, without
+touching its connections. Sending never blocks, not even on a stopped worker.
 """
 
 import contextlib
 import mmap
 import os
-import pickle
 import socket
 from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
 
 from spamfilterd.base.errors import SpamfilterError
+from spamfilterd.checks.lists import Lists, PackedList
 from spamfilterd.engine.engine import Engine
 from spamfilterd.server import counters
 from spamfilterd.server.listeners import group_id
@@ -69,6 +72,13 @@ def differences(old: Settings, new: Settings, keys: tuple[str, ...]) -> list[str
     return [key for key in keys if getattr(old, key) != getattr(new, key)]
 
 
+class Update(msgspec.Struct):
+    """What a reload sends, as MessagePack."""
+
+    settings: Settings
+    lists: tuple[PackedList, PackedList]
+
+
 class Channel:
     """From the supervisor to whichever worker holds one place. Only the two can reach it."""
 
@@ -82,14 +92,15 @@ class Channel:
         self.discard()
         socket.send_fds(self._sending, [b"."], [descriptor])
 
-    def receive(self) -> Settings | None:
+    def receive(self) -> Update | None:
         try:
             _, (descriptor,), _, _ = socket.recv_fds(self._receiving, 1, 1)
         except BlockingIOError:
             return None
         with open(descriptor, "rb"), mmap.mmap(descriptor, 0, prot=mmap.PROT_READ) as memory:
-            settings: Settings = pickle.loads(memory)
-        return settings
+            return msgspec.msgpack.decode(
+                memory, type=Update, dec_hook=lambda _type, path: Path(os.fsdecode(path))
+            )
 
     def discard(self) -> None:
         with contextlib.suppress(BlockingIOError):
@@ -111,16 +122,18 @@ class LiveEngine:
         if self._supervisor[counters.GENERATION] != self._generation:
             self._generation = self._supervisor[counters.GENERATION]
             try:
-                if (settings := self._channel.receive()) is not None:
-                    self.engine = Engine(settings)
+                if update := self._channel.receive():
+                    lists = Lists(update.settings, update.lists)
+                    self.engine = Engine(update.settings, lists=lists)
             except SpamfilterError as error:  # the model file, spoilt since it was checked
                 self._recorder.count_error("reload", f"a worker keeps its settings: {error}")
         return self.engine
 
 
-def broadcast(settings: Settings, channels: Iterable[Channel]) -> None:
-    with open(os.memfd_create("policy"), "w+b") as memory:
-        pickle.dump(settings, memory)
+def broadcast(engine: Engine, channels: Iterable[Channel]) -> None:
+    update = Update(engine.settings, (engine.lists.allow.packed(), engine.lists.block.packed()))
+    with open(os.memfd_create("reload"), "w+b") as memory:
+        memory.write(msgspec.msgpack.encode(update, enc_hook=os.fsencode))
         memory.flush()
         for channel in channels:
             channel.send(memory.fileno())

@@ -235,7 +235,7 @@ class Supervisor:
             engine = reloading.load_engine(new)
             if reloading.differences(old, new, reloading.STORE_KEYS):
                 reloading.check_store(new)
-            reloading.broadcast(new, (place.channel for place in self._places))
+            reloading.broadcast(engine, (place.channel for place in self._places))
         except Exception as error:
             cause = str(error) if isinstance(error, SpamfilterError) else log.describe(error)
             self._status.note_reload("error")

@@ -65,6 +65,23 @@ def test_sighup_reloads_even_when_sent_to_every_process(daemon):
     assert daemon.workers == workers
 
 
+def test_a_worker_gets_the_lists_that_were_checked_whatever_becomes_of_the_files(tmp_path):
+    with Daemon(tmp_path, workers=1, learner=False) as daemon:
+        (worker,), listed = daemon.workers, tmp_path / "block"
+        listed.write_text("2001:db8::/32\n203.0.113.9\nshady.example\n")
+        os.kill(worker, signal.SIGSTOP)
+        daemon.reload('block_files = ["block"]\nreject_score = inf')
+        listed.write_text("192.0.2.1\nnot an entry\n")
+        os.kill(worker, signal.SIGCONT)
+        for how in (
+            {"client": "2001:db8::1"},
+            {"client": "203.0.113.9"},
+            {"sender": "a@shady.example"},
+        ):
+            assert daemon.score(HAM, **how) == 100
+        assert daemon.score(HAM) < 100
+
+
 def test_what_needs_a_restart_is_named(daemon):
     assert "restart to change socket_mode" in str(daemon.reload('socket_mode = "0600"'))
 

@@ -191,9 +191,10 @@ class Daemon:
         with self.connect(client, port=port) as connection:
             return connection.send(raw, **envelope)
 
-    def score(self, raw):
+    def score(self, raw, **envelope):
         """As the header shows it, to one decimal."""
-        return float(self.send(raw).headers["X-Spam-Status"].split("score=")[1].split()[0])
+        status = self.send(raw, **envelope).headers["X-Spam-Status"]
+        return float(status.split("score=")[1].split()[0])
 
     def get(self, path):
         """The HTTP status and text; 0 if nothing answers."""
