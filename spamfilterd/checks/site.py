@@ -8,13 +8,21 @@ from collections.abc import Sequence
 
 from spamfilterd.checks.facts import Facts
 from spamfilterd.checks.recorded import recorded_facts
+from spamfilterd.checks.sender.signs import SignFinder, Signs
 from spamfilterd.mail.message import Message
 from spamfilterd.settings.load import Settings
 
-Signs = tuple[str, ...]
+__all__ = ["SITE_KEYS", "Signs", "Site"]
 
 # The settings that change a stored message's facts or signs, and so what is learnt from it.
-SITE_KEYS = ("trusted_verifiers", "verifier_name", "observe_only")
+SITE_KEYS = (
+    "trusted_verifiers",
+    "verifier_name",
+    "observe_only",
+    "local_domains",
+    "protected_names",
+    "standing_file",
+)
 
 
 class Site:
@@ -26,6 +34,7 @@ class Site:
         # A daemon that only observes removes no forged field, so our name proves nothing then.
         own = set() if settings.observe_only else {self.own_name}
         self._believed_in_files = self.trusted_verifiers | own
+        self._sign_finder = SignFinder(settings)
 
     def stored_facts(self, message: Message) -> Facts:
         """For mail that was delivered earlier: what we or a trusted verifier wrote in it."""
@@ -37,4 +46,4 @@ class Site:
 
     def signs(self, message: Message, facts: Facts, recipients: Sequence[str] = ()) -> Signs:
         """The names of the sender's features."""
-        return ()
+        return self._sign_finder.signs(message, facts, recipients)

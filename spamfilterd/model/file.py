@@ -13,6 +13,7 @@ import numpy as np
 
 from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.base.files import write_atomically
+from spamfilterd.base.shipped import shipped_file
 from spamfilterd.features.hashed import FEATURE_VERSION as FEATURE_VERSION
 from spamfilterd.features.hashed import HashedFeatures
 from spamfilterd.features.vocabulary import VocabularyFeatures
@@ -56,9 +57,7 @@ class _Index(msgspec.Struct):
 
 
 def starter_path() -> Path:
-    package = Path(__file__).parent.parent
-    installed = package / "models/starter.model"
-    return installed if installed.exists() else package.parent / "models/starter.model"
+    return shipped_file("starter.model")
 
 
 def dump_model(model: Model) -> bytes:

@@ -64,5 +64,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     allow_files: tuple[Path, ...] = ()
     block: tuple[str, ...] = ()
     block_files: tuple[Path, ...] = ()
+    local_domains: tuple[str, ...] = ()
+    protected_names: tuple[str, ...] = ()
+    standing_file: Path | None = None
     trusted_verifiers: tuple[str, ...] = ()
     verifier_name: str = ""

@@ -1,0 +1,1 @@
+"""Signs of who sent a message, and of whether they are who they seem to be."""

@@ -1,0 +1,41 @@
+"""Whether a message uses the name of a brand that did not send it."""
+
+from itertools import pairwise
+
+from spamfilterd.checks.sender.profile import REPUTABLE, Sender, plain_words
+from spamfilterd.checks.sender.vocabulary import AMBIGUOUS_BRANDS, BRANDS, ROLE_WORDS
+from spamfilterd.checks.standing import Standing
+
+
+def brands_among(words: list[str]) -> set[str]:
+    """A brand may be written in up to three words, as Bank of America is."""
+    pairs = list(map("".join, pairwise(words)))
+    triples = map(str.__add__, pairs, words[2:])
+    return {*words, *pairs, *triples} & BRANDS
+
+
+def borrowed_brands(sender: Sender, brands: set[str]) -> set[str]:
+    """Those that are not the sender's. Only a domain with a standing can make a brand its own."""
+    if not brands or sender.standing not in REPUTABLE:
+        return brands
+    label = sender.label.replace("-", "")
+    return {brand for brand in brands if brand not in label and label not in brand}
+
+
+def brand_in_name(sender: Sender) -> bool:
+    if sender.sends_for_another:
+        return False
+    brands = brands_among(sender.name_words)
+    own_words = set(sender.name_words) - ROLE_WORDS
+    if len(own_words) == 1 and (own_words <= AMBIGUOUS_BRANDS):
+        brands |= {word for word in own_words if word not in sender.label}
+    if sender.standing is Standing.FREE_MAIL:  # Yahoo and AOL write from their users' domains
+        brands -= {sender.label}
+    return bool(borrowed_brands(sender, brands))
+
+
+def brand_in_address(sender: Sender) -> bool:
+    is_anyones = sender.standing in (Standing.LITTLE_KNOWN, Standing.SHARED_HOST)
+    words = plain_words(f"{sender.user} {sender.host[:100]}" if is_anyones else sender.user)
+    # Short brands are also initials and parts of codes.
+    return any(len(brand) > 4 for brand in borrowed_brands(sender, brands_among(words)))

@@ -1,0 +1,84 @@
+"""Signs from the other header fields, and from how the message is built."""
+
+import re
+from collections.abc import Iterator
+
+from spamfilterd.checks.sender import vocabulary
+from spamfilterd.checks.sender.brands import borrowed_brands, brands_among
+from spamfilterd.checks.sender.profile import Sender, is_disguised, plain_words
+from spamfilterd.checks.standing import Standing, StandingTable
+from spamfilterd.mail.domains import registered_domain
+from spamfilterd.mail.message import Message
+
+LITTLE_TEXT_CHARS = 120
+MAX_SUBJECT_CHARS = 300
+
+_REPLY = re.compile(r"(?i)(?:re|aw|res|sv)\s*:")
+_SHOUTING = re.compile(r"!!|\$\$|\A[^a-z]*?[A-Z]{4}[^a-z]*?[A-Z]{4}[^a-z]*\Z")
+_PADDING = re.compile(r"\S {5}|__|[a-z]_[A-Za-z]+_[A-Za-z]")
+_URGENT = (b"1", b"high")
+_ATTACHMENT_SIGNS = {
+    **dict.fromkeys(vocabulary.ARCHIVE_EXTENSIONS, "ATTACHED_ARCHIVE"),
+    **dict.fromkeys(vocabulary.PAGE_EXTENSIONS, "ATTACHED_WEB_PAGE"),
+    **dict.fromkeys(vocabulary.PROGRAM_EXTENSIONS, "ATTACHED_PROGRAM"),
+}
+
+
+def reply_sign(sender: Sender, reply_host: str, table: StandingTable) -> str:
+    """`reply_host` is that of a Reply-To address which differs from the sender's."""
+    if not reply_host:
+        return ""
+    if table.of_host(reply_host) in (Standing.FREE_MAIL, Standing.DISPOSABLE):
+        return "REPLY_TO_FREE_MAIL"
+    is_own = sender.is_vouched_for or sender.owns(registered_domain(reply_host))
+    return "" if is_own else "REPLY_TO_ELSEWHERE"
+
+
+def field_signs(sender: Sender, message: Message, shown_recipient: str) -> Iterator[str]:
+    fields = message.fields
+    if sender.address and not shown_recipient and b"cc" not in fields:
+        yield "NO_RECIPIENT_SHOWN"
+    if sender.is_vouched_for:
+        return
+    if sender.address and shown_recipient == sender.address:
+        yield "ADDRESSED_TO_SENDER"
+    if sender.domain and sender.domain.encode() in message.header(b"message-id").lower():
+        yield "MESSAGE_ID_OWN"
+    if b"list-unsubscribe-post" in fields:
+        yield "ONE_CLICK_UNSUBSCRIBE"
+    if (message.header(b"x-priority") or message.header(b"importance")).lower().startswith(_URGENT):
+        yield "HIGH_PRIORITY"
+    is_answer = b"in-reply-to" in fields or b"references" in fields
+    if sender.address and _REPLY.match(message.subject) and not is_answer:
+        yield "FAKE_REPLY"
+
+
+def subject_signs(sender: Sender, message: Message) -> Iterator[str]:
+    written = message.header_text(b"subject")[:MAX_SUBJECT_CHARS]
+    if is_disguised(written):
+        yield "SUBJECT_DISGUISED"
+    if sender.is_vouched_for:
+        return
+    subject = message.subject[:MAX_SUBJECT_CHARS]
+    if borrowed_brands(sender, brands_among(plain_words(subject))):
+        yield "SUBJECT_BORROWS_BRAND"
+    if _SHOUTING.search(subject):
+        yield "SUBJECT_SHOUTS"
+    if _PADDING.search(written):
+        yield "SUBJECT_PADDED"
+
+
+def form_signs(sender: Sender, message: Message) -> Iterator[str]:
+    for _, name in message.attachments:
+        if sign := _ATTACHMENT_SIGNS.get(name.lower().rstrip(". ").rpartition(".")[2]):
+            yield sign
+    if "disguised-letters" in message.tricks:
+        yield "TEXT_DISGUISED"
+    if sender.is_vouched_for:  # hidden previews and image-only offers are normal for shops
+        return
+    if len(message.text) < LITTLE_TEXT_CHARS and (message.link_hosts or message.image_hosts):
+        yield "LITTLE_TEXT"
+    if "text/html" in message.media_types and "text/plain" not in message.media_types:
+        yield "HTML_ONLY"
+    if "much-hidden-text" in message.tricks:
+        yield "HIDES_MUCH_TEXT"
