@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.load import mail, milter
-from benchmarks.load.usage import family, pss_mib
+from benchmarks.load.usage import descriptors, pss_mib
 from tests.support.daemon import Daemon
 
 STRETCHES = 20
@@ -63,7 +63,7 @@ def main() -> None:
             if daemon.metric("worker_restarts_total"):
                 sys.exit(f"a worker was replaced:\n{daemon.log[-2000:]}")
             readings.append(pss_mib([daemon.pid], "Pss_Anon"))
-            held = sum(len(list(Path(f"/proc/{pid}/fd").iterdir())) for pid in family([daemon.pid]))
+            held = descriptors([daemon.pid])
             shares = f"{readings[-1]:.1f} | {pss_mib(daemon.workers, 'Pss_Anon'):.1f}"
             print(f"| {numbers.stop:,} | {shares} | {held} |", flush=True)
     settled = readings[STRETCHES // 5 - 1]

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from benchmarks.load.usage import family
-from benchmarks.rivals.peer import wait_for
+from tests.support.daemon import wait_for
 
 HOST = "mx.example.test"
 PREPARE = f"""

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.rivals.peer import messages, read
+from spamfilterd.mail.message import read_message
 
 HEAD = b"From: sender@example.org\nTo: user@example.test\nSubject: %s\nMIME-Version: 1.0\n"
 NON_LATIN = re.compile(rb"(?i)charset=\W?(gb|big5|iso-2022|shift_jis|euc-|koi8|windows-1251|ks_c)")
@@ -20,13 +21,20 @@ def corpus(directory: Path) -> list[bytes]:
     return mail
 
 
-def newsletters(mail: list[bytes]) -> list[bytes]:
-    """HTML messages of 50 to 100 KB whose size is not that of an attachment."""
-    return [
-        raw
-        for raw in mail
-        if 50_000 <= len(raw) <= 100_000 and b"text/html" in raw and not ATTACHED.search(raw)
-    ]
+def commercial_html(corpora: Path) -> list[bytes]:
+    """Mail with much markup and little text, from the senders that were not used for profiling.
+
+    Senders are sorted by name and counted from 0. Those in the even places were profiled on.
+    """
+    by_sender: dict[str, list[bytes]] = {}
+    for path in sorted(corpora.glob("modern/ham/campaign-letters-*")):
+        raw = read(path)
+        by_sender.setdefault(read_message(raw).author.domain, []).append(raw)
+    for path in sorted(corpora.glob("transactional/ham/promo-*")):  # these have no From
+        by_sender.setdefault(path.name.rpartition("-")[0], []).append(read(path))
+    mail = [raw for sender in sorted(by_sender)[1::2] for raw in by_sender[sender]]
+    random.Random(0).shuffle(mail)
+    return mail
 
 
 def non_latin(mail: list[bytes]) -> list[bytes]:
@@ -71,19 +79,3 @@ def variants(mail: list[bytes], count: int, seed: int = 0) -> Iterator[bytes]:
         words = chance.randbytes(70).translate(letters)
         body = b"\n".join((words, first[: len(first) // 2], second[len(second) // 2 :]))
         yield b"Message-ID: <%d.%d@example.org>\n%s\n%s" % (seed, number, head, body)
-
-
-def write_mbox(path: Path, mail: Iterator[bytes] | list[bytes]) -> Path:
-    with path.open("wb") as file:
-        for raw in mail:
-            escaped = raw.replace(b"\r\n", b"\n").replace(b"\nFrom ", b"\n>From ").rstrip(b"\n")
-            file.write(b"From sender@example.org Thu Jan  1 00:00:00 2026\n%s\n\n" % escaped)
-    return path
-
-
-def write_maildir(path: Path, mail: list[bytes]) -> Path:
-    for name in ("cur", "new", "tmp"):
-        (path / name).mkdir(parents=True)
-    for number, raw in enumerate(mail):
-        (path / "cur" / f"{number}.host:2,S").write_bytes(raw)
-    return path

@@ -1,6 +1,6 @@
 """What every rival shares: a sandbox with no network, and processes that run as `nobody`.
 
-Needs root. A rival that fails raises RuntimeError with its output; waits end in TimeoutError.
+Needs root. A rival that fails raises RuntimeError with its output; waits end after START_SECONDS.
 """
 
 import ctypes
@@ -10,13 +10,15 @@ import signal
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+from tests.support.daemon import wait_for
+
 LABELS = ("ham", "spam")
+START_SECONDS = 300
 CLONE_NEWNET = 0x40000000
 UNPRIVILEGED: dict[str, Any] = {"user": "nobody", "group": "nogroup", "extra_groups": []}
 
@@ -43,14 +45,6 @@ def read(path: Path) -> bytes:
     return raw.partition(b"\n")[2] if raw.startswith(b"From ") else raw
 
 
-def wait_for(ready: Callable[[], bool], what: str, timeout: float = 300) -> None:
-    deadline = time.monotonic() + timeout
-    while not ready():
-        if time.monotonic() > deadline:
-            raise TimeoutError(f"gave up waiting for {what}")
-        time.sleep(0.005)
-
-
 class Peer:
     """A filter living in `work`; `stack` stops its daemons."""
 
@@ -58,6 +52,7 @@ class Peer:
         self.work, self.stack = work, stack
         env = {"PATH": os.environ["PATH"], "HOME": str(work)}
         self.options: dict[str, Any] = {"cwd": work, "env": env, **UNPRIVILEGED}
+        self.launcher: list[str | Path] = []  # goes ahead of each command
         self.daemons: list[subprocess.Popen[bytes]] = []
 
     @property
@@ -66,7 +61,9 @@ class Peer:
         return [daemon.pid for daemon in self.daemons]
 
     def run(self, *argv: str | Path, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> str:
-        done = subprocess.run(argv, input=stdin, capture_output=True, **self.options)
+        done = subprocess.run(
+            [*self.launcher, *argv], input=stdin, capture_output=True, **self.options
+        )
         if done.returncode not in ok:
             raise RuntimeError(f"{argv[0]} exited {done.returncode}: {done.stderr!r}")
         return str(done.stdout, errors="replace")
@@ -75,7 +72,9 @@ class Peer:
         """Start a daemon and wait until `ready(its log so far)`."""
         log = self.work / f"{argv[0]}.log"
         with log.open("wb") as out:
-            daemon = subprocess.Popen(argv, stdout=out, stderr=out, **self.options)
+            daemon = subprocess.Popen(
+                [*self.launcher, *argv], stdout=out, stderr=out, **self.options
+            )
         self.stack.callback(daemon.wait)
         self.stack.callback(daemon.terminate)
         self.daemons.append(daemon)
@@ -86,7 +85,7 @@ class Peer:
                 raise RuntimeError(f"{argv[0]} exited: {text[-2000:]}")
             return ready(text)
 
-        wait_for(started, str(argv[0]))
+        wait_for(started, str(argv[0]), START_SECONDS)
 
     def stage(self, train: Path, label: str) -> Path:
         """Copy one class to where the unprivileged peer can read it."""

@@ -1,4 +1,4 @@
-"""Rspamd with its Redis, with its stock local rules or with Bayes alone.
+"""Debian 13's rspamd with its Redis, with its stock local rules or with Bayes alone.
 
 For fairness, no envelope is invented, so rules that need one stay silent. DATE_IN_PAST and
 DATE_IN_FUTURE compare with the wall clock and are zeroed. Every training message is learnt
@@ -15,6 +15,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
 
+from benchmarks.rivals import debian13
 from benchmarks.rivals.peer import LABELS, Peer, messages, read
 from tests.support.daemon import is_listening
 
@@ -30,6 +31,8 @@ class Rspamd(Peer):
     def __init__(self, work: Path, stack: ExitStack, milter: Sequence[Path | str] = ()) -> None:
         """`milter` lists where two milter workers listen: socket paths and "HOST:PORT"s."""
         super().__init__(work, stack)
+        self.launcher = debian13.command(work)
+        self.options = {"env": self.options["env"]}  # the launcher gives up root
         self.configure(milter)
         self.spawn(
             "redis-server", "--port", "0", "--unixsocket", work / "redis.sock", "--save", "",
@@ -39,7 +42,11 @@ class Rspamd(Peer):
 
     def configure(self, milter: Sequence[Path | str]) -> None:
         conf = self.work / "conf"
-        shutil.copytree("/etc/rspamd", conf, ignore=shutil.ignore_patterns("local.d", "override.d"))
+        shutil.copytree(
+            debian13.ROOT / "etc/rspamd",
+            conf,
+            ignore=shutil.ignore_patterns("local.d", "override.d"),
+        )
         for path in (conf / "modules.d").iterdir():
             if path.stem in self.MODULES.split():  # remote maps go, packaged fallbacks stay
                 text = re.sub(r'(?m)^\s*"(glob;)?https?://.*\n', "", path.read_text())

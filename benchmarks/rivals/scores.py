@@ -3,7 +3,8 @@
     python -m benchmarks.rivals.scores RIVAL CORPUS
 
 prints a row per test message: label/name, score and default verdict. Needs root and the rival's
-Debian package. A cached result is used only for the same mail and the same package version.
+Debian package, or for rspamd, debootstrap.
+A cached result is used only for the same mail and the same package version.
 """
 
 import argparse
@@ -13,6 +14,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.rivals import debian13
 from benchmarks.rivals.bogofilter import Bogofilter
 from benchmarks.rivals.peer import Peer, messages, read, sandbox
 from benchmarks.rivals.rspamd import Rspamd, RspamdBayes
@@ -34,7 +36,11 @@ class Row(NamedTuple):
 
 
 def version(rival: str) -> str:
-    query = ["dpkg-query", "--show", "--showformat=${Version}", rival.partition("-")[0]]
+    package, root = rival.partition("-")[0], Path("/")
+    if package == "rspamd":
+        debian13.prepare()
+        root = debian13.ROOT
+    query = ["dpkg-query", f"--admindir={root}/var/lib/dpkg", "-W", "-f=${Version}", package]
     return subprocess.run(query, capture_output=True, text=True, check=True).stdout
 
 
@@ -57,6 +63,7 @@ def main() -> None:
     parser.add_argument("rival", choices=RIVALS)
     parser.add_argument("corpus", type=Path)
     arguments = parser.parse_args()
+    print(arguments.rival, version(arguments.rival), file=sys.stderr)
     with sandbox() as (work, stack):
         peer = RIVALS[arguments.rival](work, stack)
         peer.train(arguments.corpus / "train")

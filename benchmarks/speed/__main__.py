@@ -12,15 +12,16 @@ import time
 import traceback
 from pathlib import Path
 
+from benchmarks.rivals import debian13
 from benchmarks.rivals.peer import sandbox
 from benchmarks.speed import command_rows, milter_rows, mta_rows
 from benchmarks.speed.rig import Rig
 from benchmarks.speed.table import HEADING
 
 ROWS = {
-    "modern": milter_rows.modern,
-    "newsletters": milter_rows.newsletters,
     "plain": milter_rows.plain,
+    "commercial": milter_rows.commercial,
+    "modern": milter_rows.modern,
     "non-latin": milter_rows.non_latin,
     "large": milter_rows.large,
     "memory": milter_rows.memory,
@@ -33,6 +34,7 @@ ROWS = {
     "train": command_rows.train,
     "train-at-scale": command_rows.train_at_scale,
 }
+QUICK_ROWS = ("plain", "commercial", "memory")
 
 
 def machine() -> str:
@@ -45,6 +47,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
     parser.add_argument("corpora", type=Path, help="the folder of unpacked corpora")
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS, help="default: all")
+    parser.add_argument("--quick", action="store_true", help="only the main CPU and memory ratios")
     parser.add_argument("--rounds", type=int, default=5, help="paired measurements for each row")
     parser.add_argument("--scale", type=float, default=1, help="below 1, less mail in each round")
     parser.add_argument(
@@ -58,12 +61,15 @@ def main() -> None:
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed program has its bytecode
     os.environ["SPAMFILTERD_CONFIG"] = os.devnull  # default settings, whatever this machine has
     tempfile.tempdir = str(args.cache.resolve())  # Sendmail refuses a socket below /tmp
+    debian13.prepare()
     failed = []
     with sandbox() as (work, stack):
         work.chmod(0o755)
-        rig = Rig(args.corpora.resolve(), args.cache, work, stack, args.rounds, args.scale)
+        rig = Rig(
+            args.corpora.resolve(), args.cache, work, stack, args.rounds, args.scale, args.quick
+        )
         print(HEADING, flush=True)
-        for name in args.rows:
+        for name in QUICK_ROWS if args.quick else args.rows:
             began = time.monotonic()
             try:
                 for row in ROWS[name](rig):

@@ -10,6 +10,7 @@ from benchmarks.load.usage import pss_mib
 from benchmarks.rivals.peer import LABELS, read
 from benchmarks.speed.rig import SPAMFILTER, Rig, RspamdTrainee
 from benchmarks.speed.table import Bound, Ratio, Rows, in_turn
+from tests.support.labelled_mail import write_maildir, write_mbox
 
 
 def timed(*argv: str | Path, lines: int, stdin: Path = Path(os.devnull)) -> float:
@@ -28,8 +29,8 @@ def timed(*argv: str | Path, lines: int, stdin: Path = Path(os.devnull)) -> floa
 def scan(rig: Rig) -> Rows:
     once = [*rig.modern, *rig.plain, *rig.nvdimm]
     messages = once[: rig.scaled(len(once))]
-    maildir = mail.write_maildir(rig.work / "Maildir", messages)
-    mbox = mail.write_mbox(rig.work / "mbox", messages)
+    maildir = write_maildir(rig.work / "Maildir", messages)
+    mbox = write_mbox(rig.work / "mbox", messages)
     ours = (SPAMFILTER, "scan", "--json", "--model", rig.model)
     theirs = ("bogofilter", "-C", "-d", rig.bogofilter.work, "-T")
     count = len(messages)
@@ -110,7 +111,7 @@ def train_at_scale(rig: Rig) -> Rows:
     def measure(count: int) -> tuple[float, float]:
         shares = {"ham": count * 7 // 10, "spam": count * 3 // 10}
         ham, spam = (
-            mail.write_mbox(rig.work / label, mail.variants(sources[label], shares[label], seed))
+            write_mbox(rig.work / label, mail.variants(sources[label], shares[label], seed))
             for seed, label in enumerate(LABELS)
         )
         return run_training(rig, ham, spam)

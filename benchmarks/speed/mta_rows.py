@@ -9,6 +9,7 @@ from statistics import median
 
 from benchmarks.load import smtp
 from benchmarks.load.memory_disk import temporary_files_in_memory
+from benchmarks.speed.milter_rows import RSPAMD
 from benchmarks.speed.rig import RSPAMD_MILTER_PORT, Rig
 from benchmarks.speed.table import Ratio, Rows, in_turn
 from tests.support.daemon import Daemon
@@ -47,7 +48,7 @@ def added_time(
             pairs.append((median(ms for ms, _ in added), median(ms for _, ms in added)))
         if ours.metric("score_count") - scored != rig.rounds * rig.scaled(MESSAGES):
             raise RuntimeError(f"not every message through {name} was scored")
-    return Ratio(f"Time added to a message in {name}", "rspamd, Bayes only", "ms", pairs, 1 / 2)
+    return Ratio(f"Time added to a message in {name}", RSPAMD, "ms", pairs, 1 / 2)
 
 
 def postfix(rig: Rig) -> Rows:
@@ -60,6 +61,10 @@ def postfix(rig: Rig) -> Rows:
 def sendmail(rig: Rig) -> Rows:
     assert rig.rspamd
     yield added_time(rig, "Sendmail, unix socket", Sendmail, rig.ours, f"unix:{rig.rspamd_socket}")
+    with rig.daemon("sendmail-tcp", tcp=True) as ours:
+        yield added_time(
+            rig, "Sendmail, TCP", Sendmail, ours, f"inet:127.0.0.1:{RSPAMD_MILTER_PORT}"
+        )
 
 
 def spamc(rig: Rig) -> Rows:

@@ -28,10 +28,18 @@ class RspamdTrainee(RspamdBayes):
 
 class Rig:
     def __init__(
-        self, corpora: Path, cache: Path, work: Path, stack: ExitStack, rounds: int, scale: float
+        self,
+        corpora: Path,
+        cache: Path,
+        work: Path,
+        stack: ExitStack,
+        rounds: int,
+        scale: float,
+        is_quick: bool,
     ) -> None:
         self.corpora, self.cache, self.work, self.stack = corpora, cache, work, stack
         self.rounds, self.scale = rounds, scale
+        self.is_quick = is_quick
         self.training = corpora / "spamassassin/train"
         self.rspamd_socket = work / "rspamd/milter.sock"
 
@@ -91,7 +99,7 @@ class Rig:
 
     @cached_property
     def rspamd(self) -> RspamdBayes:
-        dump = self.cache / "rspamd-redis.rdb"
+        dump = self.cache / "rspamd-3.12-redis.rdb"
         if not dump.exists():
             with self.apart("rspamd-training") as (work, stack):
                 trainee = RspamdTrainee(work, stack)

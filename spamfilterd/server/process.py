@@ -6,6 +6,7 @@ import os
 import resource
 import signal
 import socket
+import time
 
 MAX_OPEN_FILES = 65536
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
@@ -63,18 +64,19 @@ def set_name(name: str) -> None:
     _libc.prctl(_PR_SET_NAME, name.encode())
 
 
-def memory_bytes(pid: int) -> int:
-    """Proportional set size, so that pages which processes share add up to once."""
+def memory_bytes(pid: int, field: str = "Pss") -> int:
+    """By default the proportional set size, so that pages which processes share add up to once."""
     with contextlib.suppress(OSError), open(f"/proc/{pid}/smaps_rollup") as lines:
-        return sum(int(line.split()[1]) << 10 for line in lines if line.startswith("Pss:"))
+        return sum(int(line.split()[1]) << 10 for line in lines if line.startswith(f"{field}:"))
     return 0
 
 
 def cpu_seconds(pid: int) -> float:
-    """With that of the children that it has reaped."""
+    """User and system time, with that of the children that it has reaped."""
     with contextlib.suppress(OSError), open(f"/proc/{pid}/stat") as status:
-        ticks = status.read().rpartition(")")[2].split()[11:15]
-        return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+        childrens_ticks = sum(map(int, status.read().rpartition(")")[2].split()[13:15]))
+        own_clock = ~pid << 3 | 2  # as clock_getcpuclockid(3) makes it; far finer than ticks
+        return time.clock_gettime(own_clock) + childrens_ticks / os.sysconf("SC_CLK_TCK")
     return 0.0
 
 

@@ -13,7 +13,8 @@ from spamfilterd.base.files import write_atomically
 from spamfilterd.learning.teaching import teach
 from spamfilterd.store.schema import builds
 from tests.support.daemon import SPAM, Daemon, spamfilter, wait_for
-from tests.support.learning import UNSEEN, Site, as_mbox, invented, learner_pid, several, status
+from tests.support.labelled_mail import write_mbox
+from tests.support.learning import UNSEEN, Site, invented, learner_pid, several, status
 
 
 @pytest.fixture
@@ -88,7 +89,7 @@ def test_the_daemon_refits_by_itself_and_the_admin_can_overrule_it(daemon):
 
 
 def test_train_backup_and_restore_beside_the_daemon(daemon, tmp_path):
-    ham, spam = (as_mbox(tmp_path / kind, several(kind, 20)) for kind in ("ham", "spam"))
+    ham, spam = (write_mbox(tmp_path / kind, several(kind, 20)) for kind in ("ham", "spam"))
     assert "is live" in succeed(daemon, "train", "--ham", ham, "--spam", spam)
     trained, trained_at = status(daemon)["model"]["id"], time.time()
     assert "on mail held out in training" in succeed(daemon, "status")

@@ -65,12 +65,12 @@ scanner.Scanner._gather_facts = gather_facts
 """
 
 
-def wait_for(condition, what="the condition", seconds=PATIENCE_SECONDS):
+def wait_for(condition, what="the condition", seconds=PATIENCE_SECONDS, pause=0.02):
     """Poll until `condition()` is true, and return its value."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"waited {seconds} s for {what}"
-        time.sleep(0.02)
+        time.sleep(pause)
     return value
 
 

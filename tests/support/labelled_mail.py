@@ -47,6 +47,14 @@ def as_mbox(messages):
     return b"".join(SEPARATOR + raw.replace(b"\nFrom ", b"\n>From ") + b"\n" for raw in messages)
 
 
+def write_mbox(path, messages):
+    """One message at a time, as there may be gigabytes."""
+    with path.open("wb") as file:
+        for raw in messages:
+            file.write(as_mbox([raw.replace(b"\r\n", b"\n").rstrip(b"\n") + b"\n"]))
+    return path
+
+
 def write_corpus(folder, count=60, start=0):
     """Returns the arguments that name it."""
     for label, spam in (("ham", False), ("spam", True)):

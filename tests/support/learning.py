@@ -56,11 +56,6 @@ def several(kind, count, first=0):
     return [invented(kind, number) for number in range(first, first + count)]
 
 
-def as_mbox(path, mail):
-    path.write_bytes(b"".join(b"From - Thu Jan  1 00:00:00 2026\n" + raw + b"\n" for raw in mail))
-    return path
-
-
 UNSEEN = several("ham", 20, 9000) + several("spam", 20, 9000)
 
 
