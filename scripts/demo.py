@@ -12,6 +12,10 @@ from http.client import HTTPConnection
 from pathlib import Path
 
 from spamfilterd.admin.milter_client import MilterClient, probe
+from spamfilterd.mail.message import read_message
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+from tests.support.dns import PrivateDns
 
 START_SECONDS = 60
 SETTINGS = """\
@@ -19,6 +23,15 @@ reject_score = 100  # unset by default; this high, only the GTUBE test string re
 reject_contact = "postmaster@example.net"
 workers = 1
 """
+# The demo asks only a DNS server of its own. All of its mail comes from the client 192.0.2.1.
+RECORDS = {
+    "example.org": "v=spf1 ip4:192.0.2.0/24 -all",
+    "_dmarc.example.org": "v=DMARC1; p=reject",
+    "books.example": "v=spf1 ip4:192.0.2.1 -all",
+    "_dmarc.books.example": "v=DMARC1; p=quarantine",
+    "prize.example": "v=spf1 ip4:203.0.113.0/24 -all",
+    "_dmarc.prize.example": "v=DMARC1; p=reject",
+}
 SAMPLES = {
     "A note from a colleague": """\
 From: Operations <ops@example.org>
@@ -66,8 +79,8 @@ def free_port() -> int:
 
 
 @contextmanager
-def running_daemon(work: Path, address: str, port: int) -> Iterator[None]:
-    (work / "settings.toml").write_text(SETTINGS)
+def running_daemon(work: Path, address: str, port: int, dns: PrivateDns) -> Iterator[None]:
+    (work / "settings.toml").write_text(SETTINGS + dns.config)
     command: list[str | Path] = [
         Path(sys.executable).with_name("spamfilterd"),
         *("--config", work / "settings.toml", "--state-dir", work / "state"),
@@ -92,7 +105,8 @@ def show_verdicts(address: str) -> None:
     for number, (title, message) in enumerate(SAMPLES.items(), 1):
         with MilterClient(address) as connection:
             raw = f"Message-ID: <{number}@example.org>\n{message}".encode()
-            reply = connection.send(raw, macros={"i": f"DEMO{number}"})
+            sender = read_message(raw).author.address
+            reply = connection.send(raw, sender, macros={"i": f"DEMO{number}"})
         print(f"\n{title}")
         if reply.action == "reject":
             print(f"    rejected: {reply.text}")
@@ -117,7 +131,7 @@ def main() -> None:
         work, port = Path(name), free_port()
         address = f"unix:{work}/milter.sock"
         print("Starting spamfilterd on the starter model, and sending it mail as Postfix would.")
-        with running_daemon(work, address, port):
+        with PrivateDns(RECORDS) as dns, running_daemon(work, address, port, dns):
             show_verdicts(address)
             show_metrics(port)
         print("\nFrom the log")

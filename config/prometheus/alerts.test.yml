@@ -106,6 +106,41 @@ tests:
 
   - interval: 1m
     input_series:
+      - series: spamfilterd_dns_down{job="spamfilterd",instance="silent"}
+        values: 1x40
+      - series: spamfilterd_verifications_total{job="spamfilterd",instance="failing",result="incomplete"}
+        values: 0+5x40
+      - series: spamfilterd_verifications_total{job="spamfilterd",instance="failing",result="complete"}
+        values: 0+5x40
+      - series: spamfilterd_dns_down{job="spamfilterd",instance="good"}
+        values: 0x35 1 1 0 0 0
+      - series: spamfilterd_verifications_total{job="spamfilterd",instance="good",result="incomplete"}
+        values: 0+1x40
+      - series: spamfilterd_verifications_total{job="spamfilterd",instance="good",result="complete"}
+        values: 0+20x40
+      - series: spamfilterd_dns_queries_total{job="spamfilterd",instance="failing",result="refused"}
+        values: 0+1x40
+      - series: spamfilterd_dns_queries_total{job="spamfilterd",instance="good",result="refused"}
+        values: 0x20 1x20
+    alert_rule_test:
+      - eval_time: 40m
+        alertname: SpamfilterdDnsTrouble
+        exp_alerts:
+          - exp_labels: {job: spamfilterd, instance: silent, severity: warning}
+            exp_annotations:
+              summary: DNS fails, so senders go unverified. Run `spamfilter doctor`.
+          - exp_labels: {job: spamfilterd, instance: failing, severity: warning}
+            exp_annotations:
+              summary: DNS fails, so senders go unverified. Run `spamfilter doctor`.
+      - eval_time: 40m
+        alertname: SpamfilterdBlocklistRefuses
+        exp_alerts:
+          - exp_labels: {job: spamfilterd, instance: failing, severity: warning, result: refused}
+            exp_annotations:
+              summary: A blocklist refuses our queries. Run `spamfilter doctor`.
+
+  - interval: 1m
+    input_series:
       - series: spamfilterd_memory_bytes{job="spamfilterd",instance="bad",process="worker"}
         values: 1200000000x40
       - series: spamfilterd_workers_wanted{job="spamfilterd",instance="bad"}

@@ -49,6 +49,22 @@ groups:
         annotations:
           summary: One message in a hundred takes over a second. Check the machine's load.
 
+      - alert: SpamfilterdDnsTrouble
+        expr: >
+          sum by (job, instance) (spamfilterd_dns_down) > 0
+          or sum by (job, instance) (increase(spamfilterd_verifications_total{result="incomplete"}[30m]))
+          > 5 + 0.2 * sum by (job, instance) (increase(spamfilterd_verifications_total[30m]))
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: DNS fails, so senders go unverified. Run `spamfilter doctor`.
+
+      - alert: SpamfilterdBlocklistRefuses
+        expr: increase(spamfilterd_dns_queries_total{result="refused"}[1h]) > 5
+        labels: {severity: warning}
+        annotations:
+          summary: A blocklist refuses our queries. Run `spamfilter doctor`.
+
       - alert: SpamfilterdMemoryHigh
         expr: >
           sum by (job, instance) (spamfilterd_memory_bytes{process="worker"})

@@ -20,6 +20,8 @@ class Facts(Struct, frozen=True, omit_defaults=True):
     dmarc_domain: str = ""  # the From domain that it is about
     forwarded: bool = False  # by a forwarder or a list that is itself authenticated
     blocklists: tuple[str, ...] = ()  # the zones that list the client or a link
+    dmarc_policy: str = ""  # where DMARC failed: none, quarantine or reject, if that is known
+    incomplete: bool = False  # DNS had trouble, so a pass may be missing beside those given
 
     def authenticated_domains(self) -> set[str]:
         """The domains that passed DKIM, SPF or DMARC."""

@@ -1,57 +1,60 @@
 """What verifiers recorded of a message, in Authentication-Results (RFC 8601).
 
-Only the topmost field under each trusted name counts: any below it came with the message.
-Nothing is verified here, and nothing is raised.
+Only the topmost field under each believed name counts: any below it came with the message.
+Nothing is verified here, and nothing is raised. Work is linear in the header, and at most
+MAX_RESULTS results are read.
 """
 
 import re
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
 
-from spamfilterd.checks.facts import UNKNOWN, Facts
+from spamfilterd.checks.answers import is_domain
+from spamfilterd.checks.facts import Facts
+from spamfilterd.checks.results import (
+    BLOCKLIST,
+    DOMAIN_PROPERTIES,
+    FORWARDED,
+    HELO_PROPERTY,
+    POLICIES,
+    POLICY_PROPERTY,
+    Result,
+    facts_of,
+)
 from spamfilterd.mail.addresses import ascii_domain
-from spamfilterd.mail.headers import Headers
+from spamfilterd.mail.headers import Headers, decode_header
 
 FIELD_NAME = b"authentication-results"
+MAX_RESULTS = 30  # of other verifiers, which we repeat in a field of our own
 
 _TOKEN = re.compile(r'\\.|["()]|[^\\"()]+', re.DOTALL)
 _NOT_PLAIN = re.compile(r"[^\w.@+-]")
 _PAIR = re.compile(r"(?<!\S)([\w.-]++)(?:\s*/\s*\d++)?\s*+=\s*+(\S*+)")
-# Where each method names the domain that it checked. An SPF pass for HELO is about no sender.
-_DOMAIN_PROPERTIES = {
-    "dkim": ("header.d", "header.i"),
-    "spf": ("smtp.mailfrom",),
-    "dmarc": ("header.from",),
-}
-# Of several results for one method, the earliest here stands. Any other leaves it unknown.
-_RESULTS = {
-    "dkim": ("pass", "fail", "none"),
-    "spf": ("pass", "fail", "softfail", "neutral", "permerror", "none"),
-    "dmarc": ("pass", "fail", "none"),
-}
+_FIRST_WORD = re.compile(r"[a-z0-9_.-]+")
+_RESULT = re.compile(r"[a-z]{1,20}")
+_COMMON_METHODS = ("dkim", "spf", "dmarc")
 
 
-class _Result(NamedTuple):
-    method: str
-    result: str
-    domain: str
+def recorded_facts(headers: Headers, verifiers: Collection[str], own_name: str = "") -> Facts:
+    """Without a field from any of the verifiers, all is unknown."""
+    return facts_of(recorded_results(headers, verifiers, own_name))
 
 
-def recorded_facts(headers: Headers, verifiers: Collection[str]) -> Facts:
-    """`verifiers` are in lower case. Without a field from any of them, all is unknown."""
-    results = list(_trusted_results(headers, verifiers))
-    if not results:
-        return Facts()
-    dkim, spf, dmarc = (_best(results, method) for method in ("dkim", "spf", "dmarc"))
-    signers = (one.domain for one in results if one[:2] == ("dkim", "pass") and one.domain)
-    return Facts(
-        dkim=dkim.result,
-        dkim_domains=tuple(dict.fromkeys(signers)),
-        spf=spf.result,
-        spf_domain=spf.domain,
-        dmarc=dmarc.result,
-        dmarc_domain=dmarc.domain,
-    )
+def recorded_results(
+    headers: Headers, verifiers: Collection[str], own_name: str = ""
+) -> list[Result]:
+    """Names are in lower case, and `own_name` counts only if it is among the `verifiers`.
+
+    Our own field sums up those below it, so it stands alone. Below another's, it is passed over.
+    """
+    awaited = set(verifiers)
+    results: list[Result] = []
+    for name, value in headers if awaited else ():
+        if name == FIELD_NAME and (verifier := verifier_name(value)) in awaited:
+            if verifier == own_name:
+                return list(_results(value, (*_COMMON_METHODS, FORWARDED, BLOCKLIST)))
+            awaited -= {verifier, own_name}
+            results += _results(value, _COMMON_METHODS)
+    return results[:MAX_RESULTS]
 
 
 def verifier_name(field: bytes) -> str:
@@ -60,32 +63,41 @@ def verifier_name(field: bytes) -> str:
     return next(iter(opening.split()), "").partition("/")[0]  # OpenDKIM may append /QUEUE_ID
 
 
-def _trusted_results(headers: Headers, verifiers: Collection[str]) -> Iterator[_Result]:
-    awaited = set(verifiers)
-    for name, value in headers:
-        if name == FIELD_NAME and awaited and (verifier := verifier_name(value)) in awaited:
-            awaited.remove(verifier)
-            for text in _plain_syntax(value).lower().split(";")[1:]:
-                if pairs := _PAIR.findall(text):
-                    method, result = pairs[0]
-                    yield _Result(method, result, _checked_domain(pairs))
+def claims_name(field: bytes, name: str) -> bool:
+    """Whether any reader might take a field to be written under `name`, however it is spelled."""
+    readings = [field, field.replace(b"\\", b"")] if b"\\" in field else [field]
+    if b"=?" in field:
+        readings.append(decode_header(field).encode(errors="replace"))
+    if not field.isascii():  # as the reader lowers the case, the Kelvin sign becomes a k
+        readings.append(field.decode(errors="ignore").lower().encode("ascii", "ignore"))
+    spelled = name.encode()
+    for reading in readings:
+        if spelled in reading.lower().replace(b'"', b""):
+            first_word = _FIRST_WORD.search(_plain_syntax(reading).lower().partition(";")[0])
+            if first_word and first_word[0].rstrip(".") == name:
+                return True
+    return False
 
 
-def _checked_domain(pairs: list[tuple[str, str]]) -> str:
-    properties = dict(reversed(pairs))
-    for name in _DOMAIN_PROPERTIES.get(pairs[0][0], ()):
-        if name in properties:
-            return ascii_domain(properties[name].rpartition("@")[2])
-    return ""
+def _results(field: bytes, methods: tuple[str, ...]) -> Iterator[Result]:
+    for text in _plain_syntax(field).lower().split(";")[1:]:
+        pairs = _PAIR.findall(text)
+        if pairs and pairs[0][0] in methods and _RESULT.fullmatch(pairs[0][1]):
+            yield _result(pairs[0][0], pairs[0][1], dict(reversed(pairs)))
 
 
-def _best(results: list[_Result], method: str) -> _Result:
-    ranks = _RESULTS[method]
-    found = [one for one in results if one.method == method and one.result in ranks]
-    return min(
-        found,
-        key=lambda one: (ranks.index(one.result), not one.domain),
-        default=_Result(method, UNKNOWN, ""),
+def _result(method: str, result: str, properties: dict[str, str]) -> Result:
+    names = [name for name in DOMAIN_PROPERTIES.get(method, ()) if name in properties]
+    is_helo = method == "spf" and not names and HELO_PROPERTY in properties
+    value = properties[names[0]] if names else properties[HELO_PROPERTY] if is_helo else ""
+    domain = ascii_domain(value.rpartition("@")[2])
+    policy = properties.get(POLICY_PROPERTY, "") if (method, result) == ("dmarc", "fail") else ""
+    return Result(
+        method,
+        result,
+        domain if is_domain(domain) else "",
+        policy if policy in POLICIES else "",
+        is_helo,
     )
 
 

@@ -7,7 +7,8 @@ import os
 from collections.abc import Sequence
 
 from spamfilterd.checks.facts import Facts
-from spamfilterd.checks.recorded import recorded_facts
+from spamfilterd.checks.recorded import recorded_results
+from spamfilterd.checks.results import Result, facts_of
 from spamfilterd.checks.sender.signs import SignFinder, Signs
 from spamfilterd.mail.message import Message
 from spamfilterd.settings.load import Settings
@@ -38,11 +39,17 @@ class Site:
 
     def stored_facts(self, message: Message) -> Facts:
         """For mail that was delivered earlier: what we or a trusted verifier wrote in it."""
-        return recorded_facts(message.headers, self._believed_in_files)
+        return facts_of(self.stored_results(message))
+
+    def stored_results(self, message: Message) -> list[Result]:
+        return recorded_results(message.headers, self._believed_in_files, self.own_name)
 
     def arriving_facts(self, message: Message) -> Facts:
         """For mail on its way in, where a field under our own name can only be forged."""
-        return recorded_facts(message.headers, self.trusted_verifiers)
+        return facts_of(self.arriving_results(message))
+
+    def arriving_results(self, message: Message) -> list[Result]:
+        return recorded_results(message.headers, self.trusted_verifiers - {self.own_name})
 
     def signs(self, message: Message, facts: Facts, recipients: Sequence[str] = ()) -> Signs:
         """The names of the sender's features."""

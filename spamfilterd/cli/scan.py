@@ -9,8 +9,10 @@ from collections.abc import Callable
 from typing import Any
 
 import click
+import msgspec
 
 from spamfilterd.base.parallel import ordered_map
+from spamfilterd.checks.facts import Facts
 from spamfilterd.cli.options import model_option, with_settings
 from spamfilterd.cli.terminal import Problems, printable
 from spamfilterd.engine.assessment import Assessment
@@ -23,6 +25,9 @@ from spamfilterd.model.evidence import Evidence, strongest
 from spamfilterd.settings.load import Settings
 
 json_option = click.option("--json", "as_json", is_flag=True, help="One JSON object per message.")
+verify_option = click.option(
+    "--verify", is_flag=True, help="Ask DNS about what no Authentication-Results has settled."
+)
 paths_argument = click.argument(
     "paths", nargs=-1, metavar="[PATH]...", type=click.Path(readable=False, allow_dash=True)
 )
@@ -31,19 +36,22 @@ paths_argument = click.argument(
 @click.command()
 @model_option
 @json_option
+@verify_option
 @paths_argument
 @with_settings
-def scan(settings: Settings, as_json: bool, paths: tuple[str, ...]) -> None:
+def scan(settings: Settings, as_json: bool, verify: bool, paths: tuple[str, ...]) -> None:
     """Score messages: a line each, with verdict, points, action and source.
 
     A PATH is a message, a folder, a Maildir or an mbox, gzipped or not. None, or -, is standard
     input. Exit status 0 means that every message was read.
     """
     engine = Engine(settings)
+    facts_of = _source_of_facts(engine, verify)
 
     def describe(stored: Stored) -> str:
         message = read_message(stored.raw)
-        result = _result(engine, stored.source, message, engine.assess_stored(message))
+        assessment = engine.assess(message, Envelope(), facts_of(message))
+        result = _result(engine, stored.source, message, assessment)
         return json.dumps(result) if as_json else _verdict_line(result)
 
     _print_each(describe, paths)
@@ -52,6 +60,7 @@ def scan(settings: Settings, as_json: bool, paths: tuple[str, ...]) -> None:
 @click.command()
 @model_option
 @json_option
+@verify_option
 @click.option(
     "--top",
     type=click.IntRange(min=1),
@@ -61,26 +70,41 @@ def scan(settings: Settings, as_json: bool, paths: tuple[str, ...]) -> None:
 )
 @paths_argument
 @with_settings
-def explain(settings: Settings, as_json: bool, top: int, paths: tuple[str, ...]) -> None:
+def explain(
+    settings: Settings, as_json: bool, verify: bool, top: int, paths: tuple[str, ...]
+) -> None:
     """Show the words and fields behind each score, with their shares of it.
 
     The shares add up to the score. A PATH is as for `scan`.
     """
     engine = Engine(settings)
+    facts_of = _source_of_facts(engine, verify)
 
     def describe(stored: Stored) -> str:
         message = read_message(stored.raw)
-        result = _result(engine, stored.source, message, engine.assess_stored(message))
+        facts = facts_of(message)
+        result = _result(engine, stored.source, message, engine.assess(message, Envelope(), facts))
         evidence = sorted(
-            engine.assess_stored(message, detailed=True).evidence,
+            engine.assess(message, Envelope(), facts, detailed=True).evidence,
             key=lambda piece: -abs(piece.points),
         )
         if as_json:
             pieces = [piece.as_json() for piece in evidence]
-            return json.dumps({**result, **_as_read(message), "evidence": pieces})
+            seen = {**_as_read(message), "facts": msgspec.structs.asdict(facts)}
+            return json.dumps({**result, **seen, "evidence": pieces})
         return "\n".join([*map(printable, _explanation(result, message, evidence, top)), ""])
 
     _print_each(describe, paths)
+
+
+def _source_of_facts(engine: Engine, verify: bool) -> Callable[[Message], Facts]:
+    if not verify:
+        return engine.site.stored_facts
+    from spamfilterd.lookups.stored import StoredMailVerifier  # slow to import
+
+    verifier = StoredMailVerifier(engine.settings, engine.site)
+    click.get_current_context().call_on_close(verifier.close)
+    return verifier.facts
 
 
 def _result(

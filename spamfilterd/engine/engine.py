@@ -8,6 +8,7 @@ import msgspec
 
 from spamfilterd.checks.facts import Facts
 from spamfilterd.checks.lists import Listing, Lists
+from spamfilterd.checks.sender_checks import SenderChecks
 from spamfilterd.checks.site import Site
 from spamfilterd.engine.assessment import Assessment
 from spamfilterd.engine.content import assess_content
@@ -29,6 +30,7 @@ class Engine:
     ) -> None:
         self.settings = settings
         self.site = Site(settings)
+        self.sender_checks = SenderChecks(settings)
         self.lists = lists or Lists(settings)
         self.policy = Policy(settings)
         self.model = model or LiveModel(settings)
@@ -46,6 +48,8 @@ class Engine:
 
         signs = self.site.signs(message, facts, envelope.recipients)
         assessment = assess_content(active.base, active.correction, message, signs, detailed)
+        if facts.blocklists and not message.gtube:
+            assessment.evidence.extend(self._blocklist_evidence(facts))
         if active.tag_only:
             return msgspec.structs.replace(assessment, is_stand_in=True)
         return assessment
@@ -53,6 +57,14 @@ class Engine:
     def assess_stored(self, message: Message, detailed: bool = False) -> Assessment:
         """For mail from a file, whose facts are those that were recorded in it."""
         return self.assess(message, Envelope(), self.site.stored_facts(message), detailed)
+
+    def _blocklist_evidence(self, facts: Facts) -> list[Evidence]:
+        """A zone that has left the settings since the message arrived no longer counts."""
+        return [
+            Evidence("list", f"listed by {name}", blocklist.points, blocklist.test)
+            for name, blocklist in self.sender_checks.blocklists.items()
+            if name in facts.blocklists
+        ]
 
     def _listed(self, listing: Listing, envelope: Envelope, model_id: str) -> Assessment:
         """A list sets the score outright, for filters that read the number or the stars."""

@@ -10,6 +10,7 @@ from collections.abc import Hashable, Iterable
 from itertools import count, product
 from typing import NamedTuple, TypeVar
 
+from spamfilterd.checks.results import RANKS, TROUBLE
 from spamfilterd.mail.limits import LIMIT_NAMES
 
 Key = TypeVar("Key", bound=Hashable)
@@ -58,6 +59,15 @@ SCORE = _histogram(-40, -30, -20, -10, -5, 0, 2, 3, 4, 5, 6, 8, 10, 15, 20, 30, 
 SCAN_SECONDS = _histogram(0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 5)
 MESSAGE_BYTES = _histogram(*(1024 << 2 * step for step in range(9)))
 UNSEEN = _histogram(0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+DNS_WAIT_SECONDS = _histogram(0, 0.01, 0.03, 0.1, 0.3, 1, 3, 10)
+DNS_QUERIES = _table(["answered", "failed", "timeout", "refused", "skipped"])
+VERIFICATIONS = _table(["complete", "incomplete"])
+SENDER_CHECKS = _table(
+    (method, "unknown" if result == TROUBLE else result)
+    for method, results in RANKS.items()
+    for result in results
+)
+IS_DNS_DOWN = next(_places)
 HEARTBEAT = next(_places)
 CONNECTIONS = next(_places)
 IN_FLIGHT = next(_places)

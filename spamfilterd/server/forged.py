@@ -17,5 +17,5 @@ SUSPECT_NAMES = (_OUR_PREFIX, *JUDGED_BY_VALUE)
 def is_forged(site: Site, name: bytes, value: bytes) -> bool:
     """`name` is in lower case. `value` is as it came, with its folds and leading space."""
     if name == recorded.FIELD_NAME:
-        return recorded.verifier_name(value) == site.own_name
+        return recorded.claims_name(value, site.own_name)
     return name.startswith(_OUR_PREFIX)

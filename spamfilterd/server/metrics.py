@@ -39,6 +39,7 @@ _HISTOGRAMS = (
     ("scan_seconds", "Time to read, score and decide on a message.", counters.SCAN_SECONDS),
     ("message_bytes", "Message sizes.", counters.MESSAGE_BYTES),
     ("unseen_feature_ratio", "Share of a message's features new to the model.", counters.UNSEEN),
+    ("dns_wait_seconds", "Time that a message waited for DNS.", counters.DNS_WAIT_SECONDS),
 )
 
 
@@ -57,6 +58,9 @@ class DaemonCollector(Collector):
             ("messages", "Messages, each counted once.", "verdict action", counters.MESSAGES),
             ("errors", "Faults, by cause.", "cause", counters.ERRORS),
             ("limits", "Messages that went past a limit.", "limit", counters.LIMITS),
+            ("sender_checks", "SPF, DKIM and DMARC.", "method result", counters.SENDER_CHECKS),
+            ("verifications", "Messages checked in DNS.", "result", counters.VERIFICATIONS),
+            ("dns_queries", "Questions that no cache answered.", "result", counters.DNS_QUERIES),
         ]
         for name, text, labels, places in tables:
             yield _counter(name, text, {key: totals[at] for key, at in places.items()}, labels)
@@ -68,6 +72,9 @@ class DaemonCollector(Collector):
             family.add_sample(f"{family.name}_count", {}, buckets[-1][1])
             family.add_sample(f"{family.name}_sum", {}, totals[total])
             yield family
+        yield _gauge(
+            "dns_down", "Whether the resolver is silent.", totals[counters.IS_DNS_DOWN] > 0
+        )
         yield _gauge("connections", "Open connections.", totals[counters.CONNECTIONS])
         yield _gauge("messages_in_flight", "Messages begun.", totals[counters.IN_FLIGHT])
 

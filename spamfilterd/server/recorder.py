@@ -3,6 +3,7 @@
 import time
 
 from spamfilterd.base import log
+from spamfilterd.checks.facts import Facts
 from spamfilterd.mail.envelope import Envelope
 from spamfilterd.protocols.result import ScanResult
 from spamfilterd.server import counters
@@ -17,6 +18,17 @@ class Recorder:
         self._row.values[counters.ERRORS[cause]] += 1
         if text:
             log.event("error", text)
+
+    def count_dns_query(self, result: str) -> None:
+        self._row.values[counters.DNS_QUERIES[result]] += 1
+
+    def count_verification(self, facts: Facts, waited_seconds: float) -> None:
+        values, places = self._row.values, counters.SENDER_CHECKS
+        values[places["dkim", facts.dkim or "unknown"]] += 1
+        values[places["spf", facts.spf or "unknown"]] += 1
+        values[places["dmarc", facts.dmarc or "unknown"]] += 1
+        values[counters.VERIFICATIONS["incomplete" if facts.incomplete else "complete"]] += 1
+        self._row.observe(counters.DNS_WAIT_SECONDS, waited_seconds)
 
     def record(
         self, result: ScanResult, action: str, envelope: Envelope, spool: Spool, queue_id: str
@@ -39,6 +51,10 @@ class Recorder:
             )
             if verdict.tests:
                 details += f" tests={','.join(verdict.tests)}"
+            if facts := result.facts:
+                details += (
+                    f" spf={facts.spf or '-'} dkim={facts.dkim or '-'} dmarc={facts.dmarc or '-'}"
+                )
             if action != verdict.action:
                 details += f" would={verdict.action}"
             if result.limits:

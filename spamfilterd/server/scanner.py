@@ -9,6 +9,7 @@ import time
 
 from spamfilterd.base import log
 from spamfilterd.checks.facts import Facts
+from spamfilterd.checks.results import field_value
 from spamfilterd.engine.assessment import Assessment
 from spamfilterd.engine.engine import Engine
 from spamfilterd.mail.envelope import Envelope
@@ -20,6 +21,7 @@ from spamfilterd.server.recorder import Recorder
 from spamfilterd.server.reloading import LiveEngine
 from spamfilterd.server.spool import Spool
 from spamfilterd.server.steps import Steps, Stuck
+from spamfilterd.server.verifying import FactGatherer, Gathered
 
 MAX_TAGGED_SUBJECTS = 10
 _OTHER_VERDICTS = (b"x-spam-status", b"x-spam-flag", b"x-spam", b"x-spamd-result")
@@ -31,6 +33,7 @@ class Scanner:
     def __init__(self, live: LiveEngine, recorder: Recorder) -> None:
         self.live, self.recorder = live, recorder
         self.steps = Steps()
+        self.gatherer = FactGatherer(live.engine.settings, self.steps, recorder)
         self.scans = 0
         self.connections: set[object] = set()
         self.in_flight: set[object] = set()  # the connections on which a message has begun
@@ -50,9 +53,19 @@ class Scanner:
             message = await steps.run(spool, _read, spool)
             result.message_id = message.header(b"message-id")
             result.limits = [*message.limits, "spool"] if spool.error else message.limits
-            facts = await self._gather_facts(engine, spool, message, envelope)
+            facts, own_results, waited = (
+                Gathered(Facts())
+                if is_probe
+                else await self._gather_facts(engine, spool, message, envelope)
+            )
+            began += waited
             assessment = await steps.run(spool, engine.assess, message, envelope, facts)
             self._decide(result, engine, message, envelope, assessment)
+            if own_results is not None:
+                result.facts = facts
+                if not result.observing:
+                    value = field_value(engine.site.own_name, own_results)
+                    result.fields.insert(0, ("Authentication-Results", value))
         except Exception as error:
             is_stuck = isinstance(error, Stuck)
             fault = (
@@ -64,9 +77,9 @@ class Scanner:
 
     async def _gather_facts(
         self, engine: Engine, spool: Spool, message: Message, envelope: Envelope
-    ) -> Facts:
+    ) -> Gathered:
         """The one place where a message waits for the outside world. Others go on meanwhile."""
-        return engine.site.arriving_facts(message)
+        return await self.gatherer.gather(engine, spool, message, envelope)
 
     def _decide(
         self,

@@ -76,6 +76,8 @@ class Worker:
         self._was_busy = is_busy
         values[counters.CONNECTIONS] = len(scanner.connections)
         values[counters.IN_FLIGHT] = len(scanner.in_flight)
+        scanner.gatherer.follow(scanner.live.engine.settings)
+        values[counters.IS_DNS_DOWN] = scanner.gatherer.is_dns_down
         values[counters.HEARTBEAT] += 1
 
     async def _drain(self) -> None:

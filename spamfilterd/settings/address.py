@@ -1,12 +1,15 @@
 """Socket addresses, written as Postfix writes them: unix:PATH or inet:HOST:PORT."""
 
+import ipaddress
 import os
 import re
 import socket
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 MAX_UNIX_PATH_BYTES = 107
+DNS_PORT = 53
 _HOST_PORT = re.compile(r"(?:\[(?P<v6>[0-9A-Fa-f:.]+)\]|(?P<host>[\w.-]+)):(?P<port>[0-9]{1,5})")
 _PORT_AT_HOST = re.compile(r"([0-9]+)@(.+)")
 
@@ -57,3 +60,14 @@ def parse_address(text: str, base: Path = Path()) -> Address:
     if not match or not 0 < int(match["port"]) < 65536:
         raise ValueError(f"{text!r} is neither unix:PATH nor inet:HOST:PORT")
     return Address(host=match["v6"] or match["host"], port=int(match["port"]))
+
+
+def parse_dns_server(text: str) -> Address:
+    """Read an IP address, with or without a port. Raises ValueError."""
+    host, port = text.strip().lower().replace("localhost", "127.0.0.1"), DNS_PORT
+    if match := _HOST_PORT.fullmatch(host):
+        host, port = match["v6"] or match["host"], int(match["port"])
+    with suppress(ValueError):
+        if 0 < port < 65536:
+            return Address(host=str(ipaddress.ip_address(host.strip("[]"))), port=port)
+    raise ValueError(f'{text!r} is not an IP address and a port, such as "127.0.0.1:53"')

@@ -12,7 +12,7 @@ from typing import Any, get_args
 import msgspec
 
 from spamfilterd.base.errors import SpamfilterError
-from spamfilterd.settings.address import parse_address
+from spamfilterd.settings.address import parse_address, parse_dns_server
 from spamfilterd.settings.learning import LearningSettings
 from spamfilterd.settings.schema import OFF, Override, Settings
 
@@ -25,6 +25,10 @@ _TEXT_FORMS = {
     "socket_mode": (r"0?[0-7]{3}", 'an octal mode such as "0660"'),
     "reject_contact": (r"[ -~]{0,200}", "at most 200 printable ASCII characters"),
     "subject_tag": (r"[ -~]{0,60}", "at most 60 printable ASCII characters"),
+    "verifier_name": (
+        r"|(?=.{1,253}$)[A-Za-z0-9_-]+(?:\.[A-Za-z0-9_-]+)*",
+        'a name such as "spamfilterd.example.org"',
+    ),
 }
 
 
@@ -100,7 +104,13 @@ def _explain(key: str, complaint: str) -> str:
         choices = ", ".join(f'"{choice}"' for choice in get_args(Settings.__annotations__[key]))
         is_band = place.endswith("_score")
         wanted = 'a number without quotes, or "off"' if is_band else f"one of {choices}"
+        if key == "dns_blocklists":
+            wanted = '"client", "links" or "both"'
         complaint = f"{complaint.removeprefix('Invalid enum value ')} is not {wanted}"
+    elif key == "dns_blocklists" and complaint.startswith(
+        ("Expected `object`", "Expected `array`")
+    ):
+        complaint += '; write [{ zone = "ZONE", points = 3.0 }]'
     return f"{place}: {complaint.replace(' | null', '')}"
 
 
@@ -111,6 +121,8 @@ def _checked(key: str, value: Any, base: Path) -> Any:
         return OFF
     if key in ("socket", "spamd"):
         return str(parse_address(value, base))
+    if key == "dns_servers":
+        return tuple(parse_dns_server(text).host_port for text in value)
     if key == "metrics":
         address = parse_address(value)
         if address.path:

@@ -22,6 +22,13 @@ class Override(Struct, frozen=True, kw_only=True):
     reject_score: Band | None = None
 
 
+class BlocklistSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    zone: str
+    points: Annotated[float, Meta(ge=-100, le=100)]
+    about: Literal["client", "links", "both"] = "client"
+    answers: tuple[str, ...] = ()  # the addresses that count as a listing; by default, any
+
+
 class Settings(Struct, frozen=True, kw_only=True):
     """After `load_settings`, paths are absolute and addresses are in their usual spelling."""
 
@@ -69,3 +76,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     standing_file: Path | None = None
     trusted_verifiers: tuple[str, ...] = ()
     verifier_name: str = ""
+
+    verify: bool = True
+    dns_servers: tuple[str, ...] = ()
+    dns_timeout: Annotated[float, Meta(ge=0.1, le=30)] = 3.0
+    dns_blocklists: tuple[BlocklistSettings, ...] = ()

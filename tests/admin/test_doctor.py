@@ -54,7 +54,9 @@ def test_the_printed_fixes_make_a_chrooted_postfix_filter(tmp_path):
 
 
 def test_a_daemon_that_is_down(tmp_path):
-    (tmp_path / "settings").write_text(f'socket = "unix:{tmp_path}/s"\nallow = ["bank.example"]')
+    (tmp_path / "settings").write_text(
+        f'verify = false\nsocket = "unix:{tmp_path}/s"\nallow = ["bank.example"]'
+    )
     (tmp_path / "sendmail.cf").touch()
     result = spamfilter(
         "doctor", "--config", tmp_path / "settings", "--state-dir", tmp_path,

@@ -1,6 +1,7 @@
 """The real daemon, as a private process."""
 
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -63,6 +64,11 @@ async def gather_facts(self, engine, spool, message, envelope, real=scanner.Scan
 scanner.read_message, spool.Spool.append = read_message, append
 scanner.Scanner._gather_facts = gather_facts
 """
+# Whatever its settings become, a private daemon finds only a closed port in the system's place.
+NO_SYSTEM_RESOLVER = """
+from spamfilterd.lookups import servers
+servers.system_servers = lambda: [servers.parse_dns_server("127.0.0.1:9")]
+"""
 
 
 def wait_for(condition, what="the condition", seconds=PATIENCE_SECONDS, pause=0.02):
@@ -91,6 +97,7 @@ class Daemon:
 
     `directory` holds its settings, state and log. Its sockets are in `sockets`, a directory with a
     short name that other users can enter. With `learner`, starting waits for the learner too.
+    It verifies no sender unless `config` names `dns_servers`, such as a PrivateDns.
     """
 
     def __init__(
@@ -115,7 +122,7 @@ class Daemon:
         self._env = {**os.environ, **(env or {})}
         self._command = [
             *launcher, sys.executable, "-c",
-            f"{prelude}\nfrom spamfilterd.cli.daemon import main\nmain()",
+            f"{prelude}\n{NO_SYSTEM_RESOLVER}\nfrom spamfilterd.cli.daemon import main\nmain()",
             "--config", self.config, "--state-dir", self.state_dir, "--socket", self.socket,
             "--spamd", self.spamd, "--metrics", self.metrics_address, "--workers", str(workers),
             *args,
@@ -123,7 +130,8 @@ class Daemon:
 
     def _write_config(self, config):
         engine = "" if self.engine == "builtin" else f'milter_engine = "{self.engine}"\n'
-        self.config.write_text(engine + config)
+        is_chosen = re.search(r"(?m)^\s*(?:dns_servers|verify)\s*=", config)
+        self.config.write_text(engine + ("" if is_chosen else "verify = false\n") + config)
 
     def _address(self, kind, name):
         return f"inet:127.0.0.1:{free_port()}" if kind == "tcp" else f"unix:{self.sockets / name}"

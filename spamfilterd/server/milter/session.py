@@ -124,14 +124,18 @@ class MilterSession:
             if (name := name.lower()).startswith(forged.SUSPECT_NAMES):
                 arrival.removals = arrival.removals or Removals()
                 site = self._scanner.live.engine.site
-                arrival.removals.note(name, forged.is_forged(site, name, value))
+                # Re-injected mail keeps its verdict, but no local program may vouch for a sender.
+                is_kept = name not in forged.JUDGED_BY_VALUE and is_local_submission(
+                    arrival.envelope
+                )
+                arrival.removals.note(name, not is_kept and forged.is_forged(site, name, value))
 
     def _answer(self, arrival: _Arrival, result: ScanResult, queue_id: str) -> Answer:
         settings = self._scanner.live.engine.settings
-        is_left_alone = settings.observe_only or is_local_submission(arrival.envelope)
-        if result.observing or (is_left_alone and not self._is_probe()):
+        if result.observing or (settings.observe_only and not self._is_probe()):
             return Answer()
-        if result.fault and settings.on_error == "tempfail":
+        is_local = is_local_submission(arrival.envelope)
+        if result.fault and settings.on_error == "tempfail" and not is_local:
             return Answer("tempfail", _DEFERRAL)
         action = result.verdict.action if result.verdict else "accept"
         if action == "reject":

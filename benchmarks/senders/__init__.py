@@ -1,0 +1,1 @@
+"""Verifying senders: conformance, agreement with dkimpy, slow DNS and CPU."""
