@@ -23,8 +23,7 @@ from benchmarks.load.memory_disk import memory_disk
 from benchmarks.load.usage import family
 from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.learning.teaching import teach
-from spamfilterd.mail.message import read_message
-from spamfilterd.mail.stripping import fingerprint
+from spamfilterd.mail.identity import fingerprint
 from spamfilterd.model.published import LiveFiles, map_model
 from spamfilterd.store import ledger, models
 from tests.support.daemon import Daemon, wait_for
@@ -114,8 +113,8 @@ class Trial:
 
     def audit(self) -> None:
         site = Site(self.daemon.state_dir)
-        kept = {label.fingerprint for label in site.read(ledger.standing)}
-        taught = {fingerprint(read_message(raw)) for raw in self.acknowledged}
+        kept = {label.fingerprint for label in site.read(ledger.events)}
+        taught = {fingerprint(raw) for raw in self.acknowledged}
         self.counts["labels acknowledged"] = len(taught)
         self.counts["labels lost"] = len(taught - kept)
         self.counts["models stored"] = site.state.last_model

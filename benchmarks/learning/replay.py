@@ -74,7 +74,7 @@ def few_labels(mail: list[Labelled], starter: Path, count: int) -> list[str]:
         for item in taught:
             site.teach("spam" if item.spam else "ham", [item.raw])
         scores.append(np.array(site.scores(raws)))
-        with site.session.refitter() as refitter:
+        with site.store.refitter() as refitter:
             refitter.refit("refit")
         site.publisher.sync()
         scores.append(np.array(site.scores(raws)))

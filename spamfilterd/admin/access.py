@@ -1,22 +1,23 @@
-"""How a command reaches the store, whether or not the daemon runs. Raises SpamfilterError.
+"""How an operation reaches the store, whether or not the daemon runs. Raises SpamfilterError.
 
-A running daemon is asked which store it uses, so that a command given only the state directory
-cannot work on another. The right to administer is the right to open the store's folder.
+A running daemon is asked for its settings, so that a command given only the state directory cannot
+work on another store, or learn by other rules. The right to administer is the right to open the
+store's folder.
 """
 
 import contextlib
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from spamfilterd.base import control
 from spamfilterd.base.errors import SpamfilterError
+from spamfilterd.checks.site import SITE_KEYS
 from spamfilterd.learning.publisher import Publisher
-from spamfilterd.settings.learning import LearningSettings
 from spamfilterd.settings.load import Settings
-from spamfilterd.store import models
+from spamfilterd.settings.sending import decode_settings
+from spamfilterd.store import erasure, models
 from spamfilterd.store.database import Database, read_state, store_exists
 from spamfilterd.store.schema import STARTER
 
@@ -25,42 +26,18 @@ if TYPE_CHECKING:
 
 SYNC_SECONDS = 120.0
 
-Report = Callable[[str], None]
+# Tells the person who is waiting what is going on.
+Notify = Callable[[str], None]
 
 
-class StoreSettings(msgspec.Struct, frozen=True):
-    """The settings that the store's code needs, in a form that can be sent."""
+class OpenStore:
+    """An operation that changes the store calls `publish` or `settle` at the end."""
 
-    state_dir: str
-    store: str | None
-    password_file: str | None
-    learning: LearningSettings
-
-    @classmethod
-    def of(cls, settings: Settings) -> "StoreSettings":
-        password_file = str(settings.store_password_file) if settings.store_password_file else None
-        return cls(str(settings.state_dir), settings.store, password_file, settings.learning)
-
-    def over(self, settings: Settings) -> Settings:
-        return msgspec.structs.replace(
-            settings,
-            store=self.store,
-            store_password_file=Path(self.password_file) if self.password_file else None,
-            learning=self.learning,
-        )
-
-
-class Session:
-    """An open store. A command that changes it calls `publish` or `settle` at the end."""
-
-    def __init__(self, settings: Settings, database: Database, report: Report) -> None:
-        self.settings, self.database, self._report = settings, database, report
+    def __init__(self, settings: Settings, database: Database, notify: Notify) -> None:
+        self.settings, self.database, self.notify = settings, database, notify
 
     def daemon_runs(self) -> bool:
-        try:
-            return bool(control.ask_learner(self.settings.state_dir, {"do": "settings"}))
-        except control.NotRunning:
-            return False
+        return _daemon_settings(self.settings) is not None
 
     def publish(self) -> None:
         """Return once this host scores with the store's present state."""
@@ -70,19 +47,19 @@ class Session:
             Publisher(self.settings, self.database).sync()
 
     def settle(self) -> None:
-        """Publish, and rebuild the active model if its build was deleted."""
+        """Publish, rebuild the active model if its build was deleted, and erase deleted mail."""
         self.publish()
-        with self.database.read() as connection:
-            active = read_state(connection).active
-        if self.ensure_built(active):
+        while self.ensure_built(self._active()):  # one that is dropped gives way to another
             self.publish()
+        if not erasure.finish(self.database):
+            self.notify(erasure.PUT_OFF)
 
     def ensure_built(self, number: int) -> bool:
         """Build the model unless this host can use it as it is. True if that was needed."""
         with self.database.read() as connection:
             if number == STARTER or models.load(connection, number):
                 return False
-        self._report(f"Rebuilding model {number} from the ledger")
+        self.notify(f"Rebuilding model {number} from the ledger")
         with self.refitter() as refitter:
             refitter.rebuild(number)
         return True
@@ -95,18 +72,42 @@ class Session:
         for wait in (False, True):
             with self.database.trainer(wait) as held:
                 if held:
-                    yield Refitter(self.database, self.settings.learning)
+                    yield Refitter(self.database, self.settings)
                     return
-            self._report("Waiting for another training run to end")
+            self.notify("Waiting for another training run to end")
+
+    def _active(self) -> int:
+        with self.database.read() as connection:
+            return int(read_state(connection).active)
 
 
 @contextlib.contextmanager
-def open_session(settings: Settings, report: Report, create: bool = False) -> Iterator[Session]:
-    with contextlib.suppress(control.NotRunning):
-        reply = control.ask_learner(settings.state_dir, {"do": "settings"})
-        settings = msgspec.convert(reply["settings"], StoreSettings).over(settings)
+def open_store(settings: Settings, notify: Notify, create: bool = False) -> Iterator[OpenStore]:
+    if running := _daemon_settings(settings):
+        settings = _combined(running, settings)
     if not create and not store_exists(settings):
         raise SpamfilterError(f"there is no store in {settings.state_dir} yet")
     with Database.open(settings) as database:
-        report(f"Store: {database.name}")
-        yield Session(settings, database, report)
+        notify(f"Store: {database.name}")
+        yield OpenStore(settings, database, notify)
+
+
+def _combined(running: Settings, own: Settings) -> Settings:
+    """The daemon's settings, but for what the admin has just said about whom to believe."""
+    defaults = Settings(state_dir=own.state_dir)
+    said = {
+        key: getattr(own, key)
+        for key in SITE_KEYS
+        if own.config == running.config or getattr(own, key) != getattr(defaults, key)
+    }
+    return msgspec.structs.replace(running, state_dir=own.state_dir, **said)
+
+
+def _daemon_settings(settings: Settings) -> Settings | None:
+    try:
+        reply = control.ask_learner(settings.state_dir, {"do": "settings"})
+    except control.NotRunning:
+        return None
+    if not isinstance(reply["settings"], str):
+        raise SpamfilterError("the running daemon is of another release: restart it")
+    return decode_settings(msgspec.convert(reply["settings"], bytes))

@@ -18,7 +18,7 @@ HAM_TO_SHOW_BUDGET = 3000
 _SMALL_LEDGER = 5000  # read whole, to say what keeps the daemon from refitting
 _FIRST_STEP = "Teach it your mail: spamfilter train --ham PATH --spam PATH, or spamfilter learn."
 
-Report = dict[str, Any]
+Status = dict[str, Any]
 
 
 class InUse(Protocol):
@@ -32,9 +32,9 @@ class InUse(Protocol):
 
 def gather(
     settings: Settings, database: Database | None, live: InUse, problem: str, running: bool
-) -> Report:
+) -> Status:
     info = live.model.info
-    report: Report = {
+    report: Status = {
         "daemon": "running" if running else "not running",
         "state_dir": str(settings.state_dir),
         "store": database.name if database else None,
@@ -78,7 +78,7 @@ def gather(
     return report
 
 
-def _held_out(info: ModelInfo) -> Report | None:
+def _held_out(info: ModelInfo) -> Status | None:
     """The errors measured in training, with at least ham, spam, false_positives and missed."""
     if held := info.details.get("classic_held_out"):
         ham, spam = held["ham_right"] + held["false_positives"], held["spam_right"] + held["missed"]
@@ -86,7 +86,7 @@ def _held_out(info: ModelInfo) -> Report | None:
     return info.details.get("held_out")
 
 
-def _add_store(report: Report, connection: Connection, settings: Settings) -> None:
+def _add_store(report: Status, connection: Connection, settings: Settings) -> None:
     state, learning = read_state(connection), settings.learning
     recipes = models.recipes(connection)
     active = next(row for row in recipes if row.number == state.active)
@@ -112,7 +112,7 @@ def _add_store(report: Report, connection: Connection, settings: Settings) -> No
     if not total:
         advice.append(_FIRST_STEP)
     elif total < _SMALL_LEDGER and (
-        reason := obstacle(counted(ledger.standing(connection), learning), learning)
+        reason := obstacle(counted(ledger.events(connection), learning), learning)
     ):
         advice.append(f"Labels act as corrections, but the base model waits: {reason}.")
     elif untried and not state.pinned:

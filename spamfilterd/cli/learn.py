@@ -2,25 +2,23 @@
 
 import contextlib
 import functools
-import os
 from collections.abc import Callable, Iterable, Iterator
 
 import click
 
-from spamfilterd.base.control import NotRunning, Peer
+from spamfilterd.base.control import NotRunning
 from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.base.parallel import in_batches
 from spamfilterd.cli.options import with_settings
 from spamfilterd.cli.terminal import Problems, note, say
-from spamfilterd.learning.teaching import MAX_BATCH, Lesson, Outcome, Reply, Verb, teach
+from spamfilterd.learning.teaching import MAX_BATCH, LabelChange, LessonReply, Verb, teach
 from spamfilterd.mail.limits import MAX_MESSAGE_BYTES
 from spamfilterd.mailboxes.files import Stored, read_mailboxes
-from spamfilterd.mailboxes.importing import as_received
 from spamfilterd.settings.load import Settings
 
 BATCH_BYTES = 4 << 20
 
-Send = Callable[[list[bytes]], Reply]
+Send = Callable[[list[bytes]], LessonReply]
 
 
 @click.command()
@@ -41,7 +39,7 @@ def learn(settings: Settings, verb: Verb, paths: tuple[str, ...], user: str | No
     found = _learnable(read_mailboxes(paths, problems), problems)
     with contextlib.ExitStack() as stack:
         for batch, _ in in_batches(found, lambda one: len(one.raw), MAX_BATCH, BATCH_BYTES):
-            mail = [as_received(stored.raw) for stored in batch]
+            mail = [stored.raw for stored in batch]
             try:
                 reply = send(mail)
             except NotRunning:
@@ -58,7 +56,7 @@ def learn(settings: Settings, verb: Verb, paths: tuple[str, ...], user: str | No
     problems.exit_if_any()
 
 
-def _describe(verb: Verb, outcome: Outcome) -> str:
+def _describe(verb: Verb, outcome: LabelChange) -> str:
     if verb == "forget":
         deed = "forgotten" if outcome.changed else "no label to forget"
     else:
@@ -77,9 +75,8 @@ def _learnable(mail: Iterable[Stored], problems: Problems) -> Iterator[Stored]:
 @contextlib.contextmanager
 def _without_daemon(settings: Settings, verb: Verb, user: str | None) -> Iterator[Send]:
     """Do the learner's work here. No store is made, or a mistyped folder would swallow labels."""
-    from spamfilterd.admin.access import open_session
-    from spamfilterd.learning.lessons import Lessons
-    from spamfilterd.learning.publisher import Publisher
+    from spamfilterd.admin.access import open_store
+    from spamfilterd.admin.labels import DirectTeaching
     from spamfilterd.store.database import store_exists
 
     if not store_exists(settings):
@@ -88,12 +85,6 @@ def _without_daemon(settings: Settings, verb: Verb, user: str | None) -> Iterato
             "store: start spamfilterd, or give its --state-dir"
         )
     note("The daemon is not running, so this writes to the store itself.")
-    with open_session(settings, note) as session:
-        lessons = Lessons(settings, session.database, Publisher(settings, session.database))
-        myself = Peer(os.getpid(), os.geteuid(), os.getegid())
-
-        def send(mail: list[bytes]) -> Reply:
-            return lessons.take(Lesson(verb, list(map(len, mail)), user), b"".join(mail), myself)
-
-        yield send
-        session.settle()
+    with open_store(settings, note) as store:
+        yield functools.partial(DirectTeaching(store).teach, verb, user=user)
+        store.settle()

@@ -2,7 +2,6 @@
 
 import re
 import time
-from collections import Counter
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
@@ -10,20 +9,14 @@ from typing import Any
 
 import click
 import msgspec
-from sqlalchemy import ColumnElement
 
-from spamfilterd.admin.access import open_session
+from spamfilterd.admin import labels, storage
+from spamfilterd.admin.access import open_store
 from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.cli.options import settings_options, with_settings
 from spamfilterd.cli.status import local_time
 from spamfilterd.cli.terminal import note, say
-from spamfilterd.learning.influence import Label
-from spamfilterd.mail.message import read_message
 from spamfilterd.settings.load import Settings
-from spamfilterd.store import hosts, models, transfer
-from spamfilterd.store.database import Database, store_exists
-from spamfilterd.store.ledger import contents, events
-from spamfilterd.store.schema import labels
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
@@ -53,21 +46,6 @@ def _selecting(command: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
-def _selection(user: str | None, since: float | None, train: bool) -> list[ColumnElement[bool]]:
-    conditions: list[ColumnElement[bool]] = [labels.c.bulk] if train else []
-    if user is not None:
-        if not user.strip():  # an unset shell variable must not select the admin's labels
-            raise SpamfilterError("--user is empty")
-        conditions.append(labels.c.teacher == user.strip().lower())
-    if since is not None:
-        conditions.append(labels.c.taught >= since)
-    return conditions
-
-
-def _teacher(label: Label) -> str:
-    return label.teacher or ("(train)" if label.bulk else "(admin)")
-
-
 @click.group()
 @settings_options
 def ledger() -> None:
@@ -79,58 +57,48 @@ def ledger() -> None:
 @click.option("--limit", type=click.IntRange(1), default=50, help="Show the newest N (50).")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object per label.")
 @with_settings
-def list_labels(settings: Settings, limit: int, as_json: bool, **selection: Any) -> None:
+def list_labels(settings: Settings, limit: int, as_json: bool, **options: Any) -> None:
     """List labels, oldest first, with who gave them and when."""
-    with open_session(settings, note) as session, session.database.read() as connection:
-        shown = events(connection, *_selection(**selection))[-limit:]
-        mail = contents(connection, [label.fingerprint for label in shown])
-        subjects = {key: read_message(raw).subject for key, raw in mail}
-    for label in shown:
-        kind, subject = "spam" if label.spam else "ham", subjects[label.fingerprint]
+    selection = labels.select(**options)
+    with open_store(settings, note) as store:
+        shown = labels.newest(store, selection, limit)
+    for row in shown:
         if as_json:
-            row = {"time": label.taught, "label": kind, "user": _teacher(label), "subject": subject}
-            click.echo(msgspec.json.encode({**row, "message": label.fingerprint}))
+            click.echo(msgspec.json.encode(row._asdict()))
         else:
-            say(f"{local_time(label.taught)} {kind:4} {_teacher(label)}  {subject[:70]}")
+            say(f"{local_time(row.time)} {row.label:4} {row.user}  {row.subject[:70]}")
 
 
 @ledger.command()
 @_selecting
 @with_settings
-def users(settings: Settings, **selection: Any) -> None:
+def users(settings: Settings, **options: Any) -> None:
     """Count the labels that each user has given."""
-    with open_session(settings, note) as session, session.database.read() as connection:
-        given = events(connection, *_selection(**selection))
-    counts = Counter((_teacher(label), label.spam) for label in given)
-    latest = {_teacher(label): label.taught for label in given}
+    selection = labels.select(**options)
+    with open_store(settings, note) as store:
+        tallies = labels.tallies(store, selection)
     say(f"{'ham':>8} {'spam':>8}  {'latest':19}  user")
-    for name, _ in Counter(map(_teacher, given)).most_common():
-        say(f"{counts[name, False]:8,} {counts[name, True]:8,}  {local_time(latest[name])}  {name}")
+    for tally in tallies:
+        say(f"{tally.ham:8,} {tally.spam:8,}  {local_time(tally.latest)}  {tally.user}")
 
 
 @ledger.command()
 @_selecting
 @click.option("--dry-run", is_flag=True, help="Only count the labels.")
 @with_settings
-def undo(settings: Settings, dry_run: bool, **selection: Any) -> None:
+def undo(settings: Settings, dry_run: bool, **options: Any) -> None:
     """Erase the labels that match all the options, from the store and from the model.
 
     Where a message had an earlier label, that one stands again.
     """
-    conditions = _selection(**selection)
-    if not conditions:
+    selection = labels.select(**options)
+    if selection == labels.select():
         raise SpamfilterError("say which labels to undo, with --user, --since or --train")
-    with open_session(settings, note) as session:
-        with session.database.read() if dry_run else session.database.write() as connection:
-            doomed = events(connection, *conditions)
-            if not dry_run:
-                models.take_back(connection, doomed, session.settings.learning)
-        spam = sum(label.spam for label in doomed)
-        deed = "Would undo" if dry_run else "Undid"
-        say(f"{deed} {len(doomed) - spam:,} ham and {spam:,} spam labels.")
-        if doomed and not dry_run:
-            session.settle()
-            session.database.scrub()
+    with open_store(settings, note) as store:
+        undone = labels.undo(store, selection, dry_run)
+    spam = sum(label.spam for label in undone)
+    deed = "Would undo" if dry_run else "Undid"
+    say(f"{deed} {len(undone) - spam:,} ham and {spam:,} spam labels.")
 
 
 @ledger.command()
@@ -138,8 +106,8 @@ def undo(settings: Settings, dry_run: bool, **selection: Any) -> None:
 @with_settings
 def backup(settings: Settings, file: Path) -> None:
     """Write the ledger and the models to FILE. It holds mail, so only you can read it."""
-    with open_session(settings, note) as session:
-        transfer.back_up(session.database, file)
+    with open_store(settings, note) as store:
+        storage.back_up(store, file)
     say(f"Wrote {file}")
 
 
@@ -148,9 +116,8 @@ def backup(settings: Settings, file: Path) -> None:
 @with_settings
 def restore(settings: Settings, file: Path) -> None:
     """Replace the ledger and the models with the backup in FILE."""
-    with open_session(settings, note, create=file.is_file()) as session:
-        transfer.restore(session.database, file, session.daemon_runs())
-        session.settle()
+    with open_store(settings, note, create=file.is_file()) as store:
+        storage.restore(store, file)
     say(f"Restored {file}")
 
 
@@ -162,16 +129,9 @@ def move(settings: Settings, url: str | None) -> None:
 
     URL defaults to the `store` setting. The SQLite file stays, but takes no more labels.
     """
-    local = msgspec.structs.replace(settings, store=None)
-    shared = msgspec.structs.replace(settings, store=url or settings.store)
-    if not shared.store:
-        raise SpamfilterError("give the URL of the PostgreSQL database, or set `store`")
-    if not store_exists(local):
-        raise SpamfilterError(f"there is no SQLite store in {settings.state_dir}")
-    with Database.open(local) as source, Database.open(shared) as target:
-        transfer.move(source, target)
-    say(f"Copied {source.name} to {target.name}")
-    say(f'With store = "{target.name}" in the settings, run `spamfilter reload`.')
+    source, target = storage.move_to_postgresql(settings, url)
+    say(f"Copied {source} to {target}")
+    say(f'With store = "{target}" in the settings, run `spamfilter reload`.')
 
 
 @ledger.command("retire-host")
@@ -179,7 +139,6 @@ def move(settings: Settings, url: str | None) -> None:
 @with_settings
 def retire_host(settings: Settings, name: str) -> None:
     """Take a host that is gone for good off the list, so that it no longer counts as behind."""
-    with open_session(settings, note) as session, session.database.aside() as connection:
-        if not hosts.retire(connection, name):
-            raise SpamfilterError(f"no host is called {name}: see `spamfilter status`")
+    with open_store(settings, note) as store:
+        storage.retire_host(store, name)
     say(f"Retired {name}")

@@ -12,7 +12,7 @@ from spamfilterd.cli.options import with_settings
 from spamfilterd.cli.terminal import say
 from spamfilterd.settings.load import Settings
 
-Report = dict[str, Any]
+Status = dict[str, Any]
 
 
 @click.command()
@@ -37,7 +37,7 @@ def local_time(seconds: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))
 
 
-def _without_daemon(settings: Settings) -> Report:
+def _without_daemon(settings: Settings) -> Status:
     from spamfilterd.admin.status import gather
     from spamfilterd.model.live import LiveModel
     from spamfilterd.store.database import Database, store_exists
@@ -48,7 +48,7 @@ def _without_daemon(settings: Settings) -> Report:
         return gather(settings, database, LiveModel(settings), "", running=False)
 
 
-def _error_rates(held: Report | None, source: str) -> str:
+def _error_rates(held: Status | None, source: str) -> str:
     if source == "starter":
         return "not measured: the starter has not seen your mail"
     if not held:
@@ -60,7 +60,7 @@ def _error_rates(held: Report | None, source: str) -> str:
     return f"flagged {flagged} and missed {missed}, on mail held out in training"
 
 
-def _lines(report: Report) -> Iterator[tuple[str, str]]:
+def _lines(report: Status) -> Iterator[tuple[str, str]]:
     model, ledger, gate = report["model"], report["ledger"], report["gate"]
     yield "Daemon", f"{report['daemon']}, state directory {report['state_dir']}"
     yield "Store", report["store"] or "none yet"

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from spamfilterd.learning.influence import Label
+from spamfilterd.checks.site import Signs
 from spamfilterd.mail.message import Message
 from spamfilterd.model.correction import (
     TREND_SLOTS,
@@ -24,6 +24,7 @@ from spamfilterd.model.correction import (
     trend_slots,
 )
 from spamfilterd.model.linear import SPAM_POINTS, Model
+from spamfilterd.store.ledger import Label
 
 MAX_LABELS = 500  # in the memory
 MAX_TREND_LABELS = 250
@@ -63,8 +64,8 @@ class Corrector:
     def knows(self, fingerprint: str) -> bool:
         return fingerprint in self._seen
 
-    def study(self, fingerprint: str, message: Message) -> None:
-        score = self.base.score(message)
+    def study(self, fingerprint: str, message: Message, signs: Signs) -> None:
+        score = self.base.score(message, signs)
         self._seen[fingerprint] = _Seen(score.ids, score.points, sketch(self.base, score.ids)[0])
 
     def fit(

@@ -11,8 +11,8 @@ from collections.abc import Callable, Sequence
 import msgspec
 
 from spamfilterd.evaluation.metrics import FALSE_POSITIVE_COST
-from spamfilterd.learning.influence import Label
 from spamfilterd.model.linear import SPAM_POINTS
+from spamfilterd.store.ledger import Label
 
 HELD_OUT_SHARE = 0.25
 MAX_TRIED = 1000

@@ -1,56 +1,80 @@
-"""Whose labels count for how much, and when enough have come to refit the base model.
+"""Which labels a base model is fitted to, and when enough have come to refit it.
 
-Everything here follows from the standing labels and the settings, so undoing labels undoes it too.
+Everything here follows from the ledger's events and the settings, so undoing labels undoes it too.
+Nothing is raised, and the work is linear in the events.
 """
 
-from collections import Counter
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 
 from spamfilterd.settings.learning import LearningSettings
+from spamfilterd.store.ledger import ADMIN, Label
 
-ADMIN = ""  # the teacher of labels that name no user
 USER_SHARE = 0.1  # of a class in the base model, if that is more than `user_cap`
 FEW_LABELS = 20  # worth a refit once they have waited `retrain_hours`
 LEAST_PER_CLASS = 10  # with fewer, the gate could not see one kind of error
 
 
-class Label(NamedTuple):
-    id: int
-    fingerprint: str
-    spam: bool
-    teacher: str
-    bulk: bool
-    taught: float
-    sent: float
-    size: int
+def trusted_teachers(settings: LearningSettings) -> set[str]:
+    """Those whose labels count for everybody, without a cap."""
+    return {ADMIN, *(name.strip().lower() for name in settings.trusted_users)}
 
 
 def cap(teacher: str, settings: LearningSettings) -> int | None:
     """How many of this teacher's labels of one class count as corrections; None for all."""
-    if teacher == ADMIN or any(teacher == name.lower() for name in settings.trusted_users):
-        return None
-    return settings.user_cap
+    return None if teacher in trusted_teachers(settings) else settings.user_cap
 
 
-def counted(standing: Sequence[Label], settings: LearningSettings) -> list[Label]:
-    """The labels that a base model is fitted to. Both lists are oldest first."""
-    trusted = {name for name in {label.teacher for label in standing} if not cap(name, settings)}
+def counted(events: Iterable[Label], settings: LearningSettings) -> list[Label]:
+    """One label for each message that a base model is fitted to. Both are oldest first.
 
-    def newest(limits: dict[bool, int]) -> list[Label]:
-        taken: Counter[tuple[str, bool]] = Counter()
-        kept = []
-        for label in reversed(standing):
-            taken[label.teacher, label.spam] += 1
-            if label.teacher in trusted or taken[label.teacher, label.spam] <= limits[label.spam]:
-                kept.append(label)
-        return kept[::-1]
-
+    A further label that agrees never takes a message out, nor makes it seem new.
+    """
+    trusted = trusted_teachers(settings)
+    history = defaultdict(list)
+    for label in events:
+        history[label.fingerprint].append(label)
+    uncapped, capped = [], []
+    for given in history.values():
+        if by_trusted := [label for label in given if label.teacher in trusted]:
+            uncapped.append(_start_of_last_run(by_trusted))
+        elif supporters := _majority(given):
+            capped.append(supporters)
+    capped.sort(reverse=True)
     # The share is of what counts under the plain cap, so that a flood cannot raise its own limit.
-    sizes = Counter(label.spam for label in newest(dict.fromkeys((False, True), settings.user_cap)))
-    return newest(
-        {spam: max(settings.user_cap, int(USER_SHARE * sizes[spam])) for spam in (False, True)}
-    )
+    plain = _within(capped, dict.fromkeys((False, True), settings.user_cap))
+    sizes = Counter(label.spam for label in uncapped + plain)
+    limits = {spam: max(settings.user_cap, int(USER_SHARE * sizes[spam])) for spam in (False, True)}
+    return sorted(uncapped + _within(capped, limits))
+
+
+def _start_of_last_run(given: Sequence[Label]) -> Label:
+    """The label that first said what the newest one says."""
+    place = len(given) - 1
+    while place and given[place - 1].spam == given[-1].spam:
+        place -= 1
+    return given[place]
+
+
+def _majority(given: Sequence[Label]) -> list[Label]:
+    """The users' last words on one message, on the side that most take. None if they are tied."""
+    last_words = sorted({label.teacher: label for label in given}.values())
+    ham, spam = ([label for label in last_words if label.spam == side] for side in (False, True))
+    return [] if len(ham) == len(spam) else max(ham, spam, key=len)
+
+
+def _within(newest_first: Sequence[list[Label]], limits: dict[bool, int]) -> list[Label]:
+    """Charge each message to its first supporter, or else to a later one who has room left."""
+    charged: Counter[tuple[str, bool]] = Counter()
+    kept: dict[str, Label] = {}
+    for candidates in (slice(1), slice(1, None)):
+        for supporters in newest_first:
+            for label in supporters[candidates]:
+                account = label.teacher, label.spam
+                if label.fingerprint not in kept and charged[account] < limits[label.spam]:
+                    charged[account] += 1
+                    kept[label.fingerprint] = label
+    return list(kept.values())
 
 
 def obstacle(labels: Sequence[Label], settings: LearningSettings) -> str:
@@ -59,16 +83,14 @@ def obstacle(labels: Sequence[Label], settings: LearningSettings) -> str:
     if min(spam, len(labels) - spam) < LEAST_PER_CLASS:
         return f"it needs {LEAST_PER_CLASS} labels of each class"
     teacher, count = Counter(label.teacher for label in labels).most_common(1)[0]
-    if cap(teacher, settings) and 2 * count > len(labels):
+    if teacher not in trusted_teachers(settings) and 2 * count > len(labels):
         return f"most labels come from one user, {teacher}, who is not in trusted_users"
     return ""
 
 
-def refit_due(
-    standing: Sequence[Label], after: int, settings: LearningSettings, now: float
-) -> bool:
+def refit_due(events: Sequence[Label], after: int, settings: LearningSettings, now: float) -> bool:
     """Whether the labels that came after label `after` call for a new base model."""
-    labels = counted(standing, settings)
+    labels = counted(events, settings)
     new = [label for label in labels if label.id > after]
     waited = len(new) >= FEW_LABELS and now - new[0].taught >= settings.retrain_hours * 3600
     return (waited or len(new) >= settings.retrain_labels) and not obstacle(labels, settings)

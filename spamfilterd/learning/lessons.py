@@ -14,21 +14,31 @@ from itertools import accumulate, pairwise
 
 from spamfilterd.base.control import Peer
 from spamfilterd.base.errors import SpamfilterError
+from spamfilterd.checks.site import Site
 from spamfilterd.engine.content import assess_content
-from spamfilterd.learning.influence import ADMIN
+from spamfilterd.learning import entries
+from spamfilterd.learning.influence import trusted_teachers
 from spamfilterd.learning.publisher import Publisher
-from spamfilterd.learning.teaching import MAX_BATCH, MAX_USER_LENGTH, Lesson, Outcome, Reply
+from spamfilterd.learning.teaching import (
+    MAX_BATCH,
+    MAX_USER_LENGTH,
+    LabelChange,
+    Lesson,
+    LessonReply,
+)
+from spamfilterd.learning.undoing import take_back
+from spamfilterd.mail.identity import fingerprint
 from spamfilterd.mail.limits import MAX_MESSAGE_BYTES
 from spamfilterd.mail.message import Message, read_message
-from spamfilterd.mail.stripping import fingerprint
+from spamfilterd.mailboxes.importing import as_received
 from spamfilterd.model.linear import SPAM_POINTS
 from spamfilterd.model.live import LiveModel
 from spamfilterd.settings.learning import LearningSettings
 from spamfilterd.settings.load import Settings
-from spamfilterd.store import ledger, models
+from spamfilterd.store import erasure, ledger
 from spamfilterd.store.backend import StoreError
 from spamfilterd.store.database import Database
-from spamfilterd.store.schema import labels
+from spamfilterd.store.ledger import ADMIN, Selection
 
 ANONYMOUS = "anonymous"
 
@@ -73,50 +83,52 @@ def admit(peer: Peer, settings: LearningSettings) -> str:
 class Lessons:
     def __init__(self, settings: Settings, database: Database, publisher: Publisher) -> None:
         self._settings, self._database, self._publisher = settings, database, publisher
+        self._site = Site(settings)
         self._live: LiveModel | None = None
         self._scoring = threading.Lock()
         self.directions: Counter[str] = Counter()
-        self.unscrubbed = False  # deleted mail may still be in the database's files
 
-    def take(self, lesson: Lesson, payload: bytes, peer: Peer) -> Reply:
+    def take(self, lesson: Lesson, payload: bytes, peer: Peer) -> LessonReply:
         teacher = teacher_name(lesson, peer, self._settings.learning)
-        mail = [read_message(raw) for raw in _split(payload, lesson.sizes)]
+        copies = _split(payload, lesson.sizes)
+        mail = [read_message(as_received(raw)) for raw in copies]
         before = self._scores(mail)
-        refusals = [ledger.refusal(message) for message in mail]
-        usable = [message for message, refusal in zip(mail, refusals, strict=True) if not refusal]
+        refusals = [entries.refusal(message) for message in mail]
+        usable = [place for place, refusal in enumerate(refusals) if not refusal]
+        notes = []
         if lesson.verb == "forget":
-            everyones = peer.is_admin and not lesson.restricted
-            changes = self._forget(usable, None if everyones else teacher)
+            whose = None if peer.is_admin and not lesson.restricted else teacher
+            # A store may hold SpamAssassin's report itself, from a time when TELL left it wrapped.
+            keys = [{fingerprint(mail[at].raw), fingerprint(copies[at])} for at in usable]
+            changes = self._forget(keys, whose)
+            if any(changes) and not self._erase():
+                notes.append(erasure.PUT_OFF)
         else:
-            entries = [ledger.make_entry(message, lesson.verb == "spam") for message in usable]
-            with self._database.write() as connection:
-                changes = ledger.record(connection, entries, teacher)
-        notes = self._publish()
+            changes = self._record([mail[at] for at in usable], lesson.verb == "spam", teacher)
+        notes += self._publish()
         changed, outcomes = iter(changes), []
         for old, new, refusal in zip(before, self._scores(mail), refusals, strict=True):
-            outcomes.append(Outcome(not refusal and next(changed), old, new, refusal))
+            outcomes.append(LabelChange(not refusal and next(changed), old, new, refusal))
             if outcomes[-1].changed:
                 self._count(lesson, teacher, old, new)
-        return Reply(outcomes, notes)
+        return LessonReply(outcomes, notes)
 
-    def scrub(self) -> None:
-        self.unscrubbed = False
-        try:
-            if not self._database.scrub():
-                self.unscrubbed = True
-        except StoreError:
-            self.unscrubbed = True
-
-    def _forget(self, mail: list[Message], teacher: str | None) -> list[bool]:
-        keys = [fingerprint(message) for message in mail]
-        whose = () if teacher is None else (labels.c.teacher == teacher,)
+    def _record(self, mail: list[Message], spam: bool, teacher: str) -> list[bool]:
+        given = [entries.make_entry(self._site, message, spam) for message in mail]
+        is_trusted = teacher in trusted_teachers(self._settings.learning)
         with self._database.write() as connection:
-            doomed = ledger.events(connection, labels.c.fingerprint.in_(keys), *whose)
-            models.take_back(connection, doomed, self._settings.learning)
-        if doomed:
-            self.scrub()
-        known = {label.fingerprint for label in doomed}
-        return [key in known for key in keys]
+            return ledger.record(connection, given, teacher, replace=is_trusted)
+
+    def _forget(self, keys: list[set[str]], teacher: str | None) -> list[bool]:
+        selection = Selection(teacher, fingerprints=[key for either in keys for key in either])
+        gone = {label.fingerprint for label in take_back(self._database, selection)}
+        return [bool(either & gone) for either in keys]
+
+    def _erase(self) -> bool:
+        try:
+            return erasure.finish(self._database)
+        except (StoreError, OSError):
+            return False
 
     def _publish(self) -> list[str]:
         notes = []
@@ -125,8 +137,6 @@ class Lessons:
                 notes.append("The base model is being rebuilt from the ledger.")
         except (StoreError, OSError) as error:
             notes.append(f"It is stored, but scores do not show it yet: {error}")
-        if self.unscrubbed:
-            notes.append("The store is busy: the text leaves its files a little later.")
         if self._settings.model:
             notes.append(f"Scores will not change while `model` is set to {self._settings.model}.")
         return notes
@@ -136,7 +146,10 @@ class Lessons:
             self._live = self._live or LiveModel(self._settings)
             self._live.refresh()
             base, correction = self._live.current()[:2]
-            return [assess_content(base, correction, message, ()).score for message in mail]
+        signs = (self._site.signs(message, self._site.stored_facts(message)) for message in mail)
+        return [
+            assess_content(base, correction, *read).score for read in zip(mail, signs, strict=True)
+        ]
 
     def _count(self, lesson: Lesson, teacher: str, before: float, after: float) -> None:
         log.info("learn=%s user=%a before=%.1f after=%.1f", lesson.verb, teacher, before, after)

@@ -16,15 +16,17 @@ from typing import NamedTuple
 import msgspec
 from sqlalchemy import Connection
 
+from spamfilterd.checks.site import Site
 from spamfilterd.learning.correction import MAX_LABELS, Corrector
-from spamfilterd.learning.influence import Label, cap
-from spamfilterd.mail.message import read_message
+from spamfilterd.learning.entries import read_stored
+from spamfilterd.learning.influence import cap
 from spamfilterd.model.file import ModelError, parse_model
 from spamfilterd.model.linear import Model
 from spamfilterd.model.published import LiveFiles, Published, map_model, stamp
 from spamfilterd.settings.load import Settings
 from spamfilterd.store import ledger, models
-from spamfilterd.store.database import Database, State, read_state
+from spamfilterd.store.database import Database, StoreState, read_state
+from spamfilterd.store.ledger import Label
 from spamfilterd.store.ownership import as_owner, make_folder
 from spamfilterd.store.schema import STARTER
 
@@ -32,7 +34,7 @@ log = logging.getLogger(__name__)
 
 
 class Synced(NamedTuple):
-    state: State
+    state: StoreState
     published: Published
     base: Model
     needs_build: bool
@@ -43,6 +45,7 @@ class Synced(NamedTuple):
 class Publisher:
     def __init__(self, settings: Settings, database: Database) -> None:
         self._settings, self._database = settings, database
+        self._site = Site(settings)
         self._files = LiveFiles(settings.state_dir)
         self._lock = threading.Lock()
         self._corrector: Corrector | None = None
@@ -54,8 +57,11 @@ class Publisher:
         with self._alone(), self._database.read() as connection:
             state, last = read_state(connection), self.last
             stamps = self._stamp(last.published) if last else (None, None)
-            if last and last.state == state and stamps == self._stamps:
-                return last
+            if last and last.state.revision == state.revision and stamps == self._stamps:
+                self.last = last._replace(state=state)
+                return self.last
+            if last and last.state.replacements != state.replacements:
+                self._corrector = None
             intact = last if last and stamps[1] == self._stamps[1] else None
             active = models.recipe(connection, state.active)
             published, base, needs_build = self._base(connection, active, intact)
@@ -138,8 +144,8 @@ class Publisher:
             self._corrector = Corrector(base)
         corrector = self._corrector
         unknown = [label.fingerprint for label in labels if not corrector.knows(label.fingerprint)]
-        for fingerprint, raw in ledger.contents(connection, unknown):
-            corrector.study(fingerprint, read_message(raw))
+        for stored in ledger.contents(connection, unknown):
+            corrector.study(stored.fingerprint, *read_stored(self._site, stored))
         known_through = 0 if published.starter else active.fitted_through
         correction = corrector.fit(labels, known_through, lambda name: bool(self._cap(name)))
         return msgspec.structs.replace(published, correction=correction)

@@ -12,14 +12,16 @@ import msgspec
 
 from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.base.parallel import ordered_map
+from spamfilterd.checks.site import Site
 from spamfilterd.learning import gate
-from spamfilterd.learning.influence import Label, counted
-from spamfilterd.mail.message import read_message
+from spamfilterd.learning.entries import read_stored
+from spamfilterd.learning.influence import counted, obstacle
 from spamfilterd.model.file import load_model, starter_path
 from spamfilterd.model.linear import Model
-from spamfilterd.settings.learning import LearningSettings
+from spamfilterd.settings.load import Settings
 from spamfilterd.store import ledger, models
 from spamfilterd.store.database import Database, read_state, update_state
+from spamfilterd.store.ledger import Label, Selection, StoredMail
 from spamfilterd.training.examples import Example, make_example
 from spamfilterd.training.fit import Options, train
 
@@ -38,8 +40,9 @@ class Trained(NamedTuple):
 
 
 class Refitter:
-    def __init__(self, database: Database, settings: LearningSettings) -> None:
-        self._database, self._settings = database, settings
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self._database, self._settings = database, settings.learning
+        self._site = Site(settings)
         self._starter = load_model(starter_path())
         self._examples: dict[str, Example] = {}
 
@@ -50,7 +53,7 @@ class Refitter:
                 began = read_state(connection)
                 active = models.recipe(connection, began.active)
                 base = models.load(connection, began.active)
-                labels = counted(ledger.standing(connection), self._settings)
+                labels = counted(ledger.events(connection), self._settings)
             if missing := _missing_class(labels):
                 raise SpamfilterError(
                     f"a model needs both classes, and the ledger has no {missing}"
@@ -86,18 +89,20 @@ class Refitter:
         for _ in range(ATTEMPTS):
             with self._database.read() as connection:
                 began = read_state(connection)
-                recipe = models.find(connection, str(number))
+                recipe = models.find(connection, number)
                 if not recipe or not number or models.load(connection, number):
                     return
-                standing = ledger.standing(connection, through=recipe.fitted_through)
+                events = ledger.events(connection, Selection(through=recipe.fitted_through))
             if recipe.origin == "file":
                 raise SpamfilterError(
                     f"model {number} came from a file that this release cannot use: "
                     "activate another, or run `spamfilter model resume`"
                 )
             choices = msgspec.json.decode(recipe.options)
-            labels, model = counted(standing, self._settings), None
-            if not _missing_class(labels):
+            labels, model = counted(events, self._settings), None
+            # What the daemon would not have fitted by itself, it does not rebuild either.
+            too_few = recipe.origin == "refit" and obstacle(labels, self._settings)
+            if not too_few and not _missing_class(labels):
                 self._examples = {}
                 model = self._fit(labels, choices)
             with self._database.write() as connection:
@@ -118,9 +123,9 @@ class Refitter:
         trial = self._fit(sorted(set(labels) - set(held)), choices)
 
         def score(tried: Sequence[Label]) -> list[tuple[Label, float, float]]:
-            def both(item: tuple[Label, bytes]) -> tuple[Label, float, float]:
-                message = read_message(item[1])
-                return item[0], active.score(message).points, trial.score(message).points
+            def both(item: tuple[Label, StoredMail]) -> tuple[Label, float, float]:
+                read = read_stored(self._site, item[1])
+                return item[0], active.score(*read).points, trial.score(*read).points
 
             return list(ordered_map(both, self._mail(tried), _size))
 
@@ -131,17 +136,16 @@ class Refitter:
         if choices.get("algorithm", "").startswith("classic"):
             from spamfilterd.training.classic.fit import ClassicOptions, train_classic
 
-            mail = ((raw, label.spam) for label, raw in self._mail(labels))
+            mail = ((stored.raw, label.spam) for label, stored in self._mail(labels))
             return train_classic(
                 choices["algorithm"], mail, msgspec.convert(choices, ClassicOptions)
             )
         options = msgspec.convert(choices, Options)
 
-        def extract(item: tuple[Label, bytes]) -> Example:
-            label, raw = item
-            return make_example(
-                label.fingerprint, read_message(raw), label.spam, (), options.body_only
-            )
+        def extract(item: tuple[Label, StoredMail]) -> Example:
+            label, stored = item
+            message, signs = read_stored(self._site, stored)
+            return make_example(label.fingerprint, message, label.spam, signs, options.body_only)
 
         missing = [label for label in labels if label.fingerprint not in self._examples]
         for example in ordered_map(extract, self._mail(missing), _size):
@@ -149,15 +153,16 @@ class Refitter:
         found = (self._examples.get(label.fingerprint) for label in labels)
         return train([example for example in found if example], options, prior=self._starter)
 
-    def _mail(self, labels: Sequence[Label]) -> Iterator[tuple[Label, bytes]]:
+    def _mail(self, labels: Sequence[Label]) -> Iterator[tuple[Label, StoredMail]]:
         for batch in ledger.batches(labels, 100):
             with self._database.read() as connection:
-                raws = dict(ledger.contents(connection, [label.fingerprint for label in batch]))
-            yield from ((one, raws[one.fingerprint]) for one in batch if one.fingerprint in raws)
+                mail = ledger.contents(connection, [label.fingerprint for label in batch])
+                found = {stored.fingerprint: stored for stored in mail}
+            yield from ((one, found[one.fingerprint]) for one in batch if one.fingerprint in found)
 
 
-def _size(item: tuple[Label, bytes]) -> int:
-    return len(item[1])
+def _size(item: tuple[Label, StoredMail]) -> int:
+    return len(item[1].raw)
 
 
 def _missing_class(labels: list[Label]) -> str:

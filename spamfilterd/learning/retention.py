@@ -8,10 +8,10 @@ import heapq
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
-from spamfilterd.learning.influence import Label
 from spamfilterd.settings.learning import LearningSettings
-from spamfilterd.store import ledger
+from spamfilterd.store import erasure, ledger
 from spamfilterd.store.database import Database
+from spamfilterd.store.ledger import Label
 
 KEPT_AT_ANY_AGE = 1000
 
@@ -38,6 +38,7 @@ def enforce(database: Database, settings: LearningSettings, now: float) -> int:
     for batch in ledger.batches(surplus):
         with database.write() as connection:
             ledger.delete(connection, [one for last in batch for one in history[last.fingerprint]])
+            erasure.note_deletion(database, connection, None)
     return len(surplus)
 
 

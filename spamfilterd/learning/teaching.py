@@ -27,15 +27,17 @@ class Lesson(msgspec.Struct, frozen=True):
     restricted: bool = False
 
 
-class Outcome(msgspec.Struct, frozen=True):
+class LabelChange(msgspec.Struct, frozen=True):
+    """What a lesson did for one message, with its scores."""
+
     changed: bool  # false if the ledger said so already
     before: float
     after: float
     refusal: str = ""  # why the message cannot be learnt
 
 
-class Reply(msgspec.Struct, frozen=True):
-    outcomes: list[Outcome]
+class LessonReply(msgspec.Struct, frozen=True):
+    outcomes: list[LabelChange]
     notes: list[str]
 
 
@@ -45,8 +47,8 @@ def teach(
     messages: Sequence[bytes],
     user: str | None = None,
     restricted: bool = False,
-) -> Reply:
+) -> LessonReply:
     """Label or forget at most MAX_BATCH messages through the daemon's learner."""
     lesson = Lesson(verb, [len(raw) for raw in messages], user, restricted)
     reply = control.ask_learner(state_dir, {"do": "teach", "lesson": lesson}, b"".join(messages))
-    return msgspec.convert(reply, Reply)
+    return msgspec.convert(reply, LessonReply)

@@ -12,7 +12,6 @@ import time
 import msgspec
 
 from spamfilterd.admin import status
-from spamfilterd.admin.access import StoreSettings
 from spamfilterd.base import control
 from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.learning.lessons import Lessons, admit
@@ -23,7 +22,8 @@ from spamfilterd.server.learner_metrics import Figures
 from spamfilterd.server.learner_schedule import Schedule
 from spamfilterd.server.process import release_memory
 from spamfilterd.settings.load import Settings
-from spamfilterd.store import hosts, ledger
+from spamfilterd.settings.sending import encode_settings
+from spamfilterd.store import erasure, hosts, ledger
 from spamfilterd.store.backend import StoreError
 from spamfilterd.store.database import Database
 
@@ -31,6 +31,7 @@ TICK_SECONDS = 1.0
 CHECK_IN_SECONDS = 10.0
 DRAIN_SECONDS = 3.0
 COUNTING_SHARE = 0.02  # of its time, at most, goes to counting a large ledger
+ERASING_SHARE = 0.1  # and this much to an erasure that has to be tried again
 
 log = logging.getLogger(__name__)
 
@@ -46,13 +47,13 @@ class Learner:
         self._settings, self._database = settings, database
         self._publisher = Publisher(settings, database)
         self._lessons = Lessons(settings, database, self._publisher)
-        self._lessons.unscrubbed = not database.backend.shared  # we may have died in mid-forget
         self._schedule = Schedule(settings, database)
         self._figures = Figures()
         self._problem = ""
         self._stopping = self._asleep = False
         self._counted_revision, self._next_count = -1, 0.0
         self._checked_in_with, self._next_check_in = "", 0.0
+        self._next_erasure = 0.0
 
     def run(self) -> None:
         signal.signal(signal.SIGTERM, self._stop)
@@ -97,11 +98,20 @@ class Learner:
             figures.synced = asked
         self._count(synced)
         release_memory()
-        if self._lessons.unscrubbed:
-            self._lessons.scrub()
         if self._database.backend.shared:
             self._check_in(synced.base.id)
         self._schedule.step(synced, figures.messages)
+        self._erase(synced)
+
+    def _erase(self, synced: Synced) -> None:
+        began = time.monotonic()
+        if synced.state.unerased is None:
+            erasure.expire_copies(self._database, synced.state.copied_through is not None)
+        elif began >= self._next_erasure:
+            try:
+                erasure.finish(self._database)
+            finally:
+                self._next_erasure = began + (time.monotonic() - began) / ERASING_SHARE
 
     def _count(self, synced: Synced) -> None:
         began = time.monotonic()
@@ -115,7 +125,7 @@ class Learner:
         if model_id == self._checked_in_with and time.monotonic() < self._next_check_in:
             return
         lag = time.time() - self._figures.synced
-        with self._database.aside() as connection:
+        with self._database.write_quietly() as connection:
             hosts.check_in(connection, self._settings.state_dir, model_id, lag)
             everyone = hosts.listed(connection)
         self._figures.hosts = len(everyone)
@@ -146,7 +156,7 @@ class Learner:
         if action == "figures":
             return msgspec.structs.asdict(self._current_figures())
         if action == "settings":
-            return {"settings": StoreSettings.of(self._settings)}
+            return {"settings": encode_settings(self._settings)}
         if action == "sync":
             try:
                 self._publisher.sync()

@@ -12,12 +12,12 @@ import time
 
 import msgspec
 
-from spamfilterd.admin.access import StoreSettings
 from spamfilterd.learning.correction import MAX_LABELS
 from spamfilterd.learning.influence import LEAST_PER_CLASS
 from spamfilterd.learning.publisher import Synced
 from spamfilterd.server import learner_job
 from spamfilterd.settings.load import Settings
+from spamfilterd.settings.sending import encode_settings
 from spamfilterd.store.database import Database
 
 FIRST_ROUND_SECONDS, ROUND_SECONDS = 600.0, 3600.0  # for what falls due by age
@@ -55,7 +55,7 @@ class Schedule:
         self._retry = self._began + RETRY_SECONDS
         command = [sys.executable, "-P", "-m", learner_job.__name__]
         self._child = subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0)
-        orders = learner_job.Orders(StoreSettings.of(self._settings), synced.needs_build)
+        orders = learner_job.Orders(encode_settings(self._settings), synced.needs_build)
         assert self._child.stdin is not None
         self._child.stdin.write(msgspec.json.encode(orders) + b"\n")
 

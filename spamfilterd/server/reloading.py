@@ -10,17 +10,18 @@ import mmap
 import os
 import socket
 from collections.abc import Iterable
-from pathlib import Path
 
 import msgspec
 
 from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.checks.lists import Lists, PackedList
+from spamfilterd.checks.site import SITE_KEYS
 from spamfilterd.engine.engine import Engine
 from spamfilterd.server import counters
 from spamfilterd.server.listeners import group_id
 from spamfilterd.server.recorder import Recorder
 from spamfilterd.settings.load import Settings
+from spamfilterd.settings.sending import decode_path
 
 RESTART_KEYS = (
     "socket",
@@ -35,7 +36,7 @@ RESTART_KEYS = (
     "state_dir",
 )
 STORE_KEYS = ("store", "store_password_file")
-LEARNER_KEYS = (*STORE_KEYS, "model", "learning")
+LEARNER_KEYS = (*STORE_KEYS, "model", "learning", *SITE_KEYS)
 
 
 def load_engine(settings: Settings) -> Engine:
@@ -98,9 +99,7 @@ class Channel:
         except BlockingIOError:
             return None
         with open(descriptor, "rb"), mmap.mmap(descriptor, 0, prot=mmap.PROT_READ) as memory:
-            return msgspec.msgpack.decode(
-                memory, type=Update, dec_hook=lambda _type, path: Path(os.fsdecode(path))
-            )
+            return msgspec.msgpack.decode(memory, type=Update, dec_hook=decode_path)
 
     def discard(self) -> None:
         with contextlib.suppress(BlockingIOError):

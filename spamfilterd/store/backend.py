@@ -32,7 +32,10 @@ class Backend(Protocol):
     def await_change(self, seconds: float) -> bool:
         """Wait up to `seconds` for word of a change. False, at once, if no word can come."""
 
-    def scrub(self) -> bool:
-        """Remove deleted content from the database's files. False if a reader was in the way."""
+    def erasure_mark(self, connection: Connection) -> int:
+        """A number by which `scrub` knows this transaction."""
+
+    def scrub(self, mark: int) -> bool:
+        """Take what was deleted up to `mark` out of the files. False if a reader is in the way."""
 
     def close(self) -> None: ...

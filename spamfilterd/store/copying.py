@@ -42,6 +42,7 @@ def stored_tables(connection: Connection) -> MetaData:
     @event.listens_for(tables, "column_reflect")
     def generalise(_inspector: object, _table: object, column: dict[str, Any]) -> None:
         column["type"] = column["type"].as_generic()
+        column.update(default=None, autoincrement=False)  # these come in the source's dialect
 
     tables.reflect(connection)
     return tables

@@ -18,13 +18,13 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.settings.load import Settings
-from spamfilterd.store import schema
+from spamfilterd.store import migrations, schema
 from spamfilterd.store.backend import LOCK_SECONDS, Backend, StoreError
 from spamfilterd.store.copying import stored_tables, write_snapshot
 from spamfilterd.store.ownership import as_owner, make_folder, make_state_dir
 from spamfilterd.store.sqlite import SQLite
 
-State = Row[Any]
+StoreState = Row[Any]  # the row of `state`
 
 _STATE = select(schema.state)
 _TAKE_TURN = schema.state.update().values(revision=schema.state.c.revision + 1)
@@ -47,8 +47,9 @@ def store_exists(settings: Settings) -> bool:
 class Database:
     """Connects, creates and migrates on first use, so it can be made while the store is down."""
 
-    def __init__(self, backend: Backend, backups: Path | None) -> None:
-        self.backend, self.name, self._backups = backend, backend.name, backups
+    def __init__(self, backend: Backend, copies_folder: Path | None) -> None:
+        self.backend, self.name = backend, backend.name
+        self.copies_folder = copies_folder  # for the copy from before an upgrade
         self._ready = False
         self._writing = threading.Lock()  # fairer and quicker than SQLite's polling
 
@@ -98,7 +99,7 @@ class Database:
         if not self._writing.acquire(timeout=LOCK_SECONDS):
             raise StoreError(f"the store {self.name} is busy")
         try:
-            with self.aside() as connection:
+            with self.write_quietly() as connection:
                 connection.execute(_TAKE_TURN)
                 if (successor := read_state(connection).moved_to) and not even_if_moved:
                     raise StoreError(
@@ -110,7 +111,7 @@ class Database:
             self._writing.release()
 
     @contextlib.contextmanager
-    def aside(self) -> Iterator[Connection]:
+    def write_quietly(self) -> Iterator[Connection]:
         """A transaction for what other hosts need not act on."""
         with self._guarded(), self.backend.engine.begin() as connection:
             yield connection
@@ -125,9 +126,9 @@ class Database:
         with self._guarded():
             return self.backend.await_change(seconds)
 
-    def scrub(self) -> bool:
+    def scrub(self, mark: int) -> bool:
         with self._guarded():
-            return self.backend.scrub()
+            return self.backend.scrub(mark)
 
     @contextlib.contextmanager
     def _guarded(self) -> Iterator[None]:
@@ -167,18 +168,19 @@ class Database:
     def _migrate(self, version: int) -> None:
         with self.backend.engine.begin() as connection:
             connection.execute(text("UPDATE state SET revision = revision + 1"))
-            if self._backups is not None:
-                backup = self._backups / f"before-upgrade-from-{version}.sqlite"
+            if self.copies_folder is not None:
+                backup = self.copies_folder / f"before-upgrade-from-{version}.sqlite"
                 write_snapshot(connection, stored_tables(connection), backup)
-                owner = self._backups.stat()
+                owner = self.copies_folder.stat()
                 if os.geteuid() == 0:
                     os.chown(backup, owner.st_uid, owner.st_gid, follow_symlinks=False)
             for step in range(version, schema.VERSION):
-                schema.MIGRATIONS[step](connection)
-            connection.execute(schema.state.update().values(version=schema.VERSION))
+                migrations.STEPS[step](connection)
+            copied_through = schema.state.c.last_label
+            update_state(connection, version=schema.VERSION, copied_through=copied_through)
 
 
-def read_state(connection: Connection) -> State:
+def read_state(connection: Connection) -> StoreState:
     state = connection.execute(_STATE).one()
     _known(state.version)  # another host may have migrated it
     return state

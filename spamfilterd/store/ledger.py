@@ -1,7 +1,7 @@
-"""The ledger: each label is an event, and a message's newest event is the label that stands.
+"""The ledger: messages, and the labels that were given to them, each as an event.
 
-These functions work inside the caller's transaction. One teacher's history of one message is
-bounded by MAX_EVENTS.
+Which labels count is for `learning` to say. These functions work inside the caller's transaction.
+One teacher's history of one message is bounded by MAX_EVENTS.
 """
 
 import time
@@ -10,74 +10,123 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, Select, and_, exists, func, not_, select
+from sqlalchemy import ColumnElement, Connection, Select, exists, func, or_, select
 
-from spamfilterd.learning.influence import ADMIN, Label
-from spamfilterd.mail.message import Message
-from spamfilterd.mail.stripping import fingerprint, without_attachments
 from spamfilterd.store.database import read_state, update_state
 from spamfilterd.store.schema import labels, messages
 
+ADMIN = ""  # the teacher of labels that name no user
 MAX_EVENTS = 20
+_NO_FACTS = "{}"
 _KEYS_AT_ONCE = 500
 _MESSAGES_AT_ONCE = 50
 
 Item = TypeVar("Item")
 
 
+class Label(NamedTuple):
+    """A row of `labels`."""
+
+    id: int
+    fingerprint: str
+    spam: bool
+    teacher: str
+    bulk: bool
+    taught: float
+    sent: float
+    size: int
+
+
 class Entry(NamedTuple):
-    """A message as the ledger keeps it."""
+    """A message on its way into the ledger."""
 
     fingerprint: str
     spam: bool
     sent: float | None
-    content: bytes
+    content: bytes  # compressed
+    facts: str
 
 
-def refusal(message: Message) -> str:
-    """Why a message cannot be learnt, or nothing."""
-    if message.gtube:
-        return "it is the GTUBE test message"
-    if not message.subject and not message.text and not message.headers:
-        return "it is empty"
-    return ""
+class StoredMail(NamedTuple):
+    fingerprint: str
+    raw: bytes
+    facts: str | None  # JSON; None for mail that an earlier release stored
 
 
-def make_entry(message: Message, spam: bool) -> Entry:
-    content = zlib.compress(without_attachments(message.raw), 3)
-    return Entry(fingerprint(message), spam, message.date, content)
+class Selection(NamedTuple):
+    """The labels that match all that is given."""
+
+    teacher: str | None = None
+    since: float | None = None
+    bulk: bool | None = None
+    fingerprints: Sequence[str] | None = None
+    through: int | None = None  # the highest id
+
+
+EVERYTHING = Selection()
 
 
 def record(
-    connection: Connection, entries: Sequence[Entry], teacher: str = ADMIN, bulk: bool = False
+    connection: Connection,
+    entries: Sequence[Entry],
+    teacher: str = ADMIN,
+    bulk: bool = False,
+    replace: bool = False,
 ) -> list[bool]:
-    """Add a label for each entry. False stands for one that this teacher had given already."""
+    """Add a label for each entry. False stands for one that this teacher had given already.
+
+    With `replace`, these copies take the place of those that are stored already. Only an import
+    can turn known facts into unknown ones.
+    """
     history = defaultdict(list)
     for keys in batches([entry.fingerprint for entry in entries]):
-        for label in events(connection, labels.c.fingerprint.in_(keys)):
+        for label in events(connection, Selection(fingerprints=keys)):
             history[label.fingerprint].append(label)
+    if replace:
+        known = [entry for entry in entries if entry.fingerprint in history]
+        _replace_copies(connection, known, even_known_facts=bulk)
     now, number = time.time(), read_state(connection).last_label
-    added, contents, overflow, changed = [], [], [], []
-    for key, spam, sent, content in entries:
-        earlier = history[key]
-        changed.append(not _repeats(earlier, spam, teacher, bulk))
+    added, new_messages, overflow, changed = [], [], [], []
+    for entry in entries:
+        key, earlier = entry.fingerprint, history[entry.fingerprint]
+        changed.append(not _repeats(earlier, entry.spam, teacher, bulk))
         if not changed[-1]:
             continue
         if not earlier:
-            contents.append({"fingerprint": key, "content": content})
+            new_messages.append({"fingerprint": key, **_message_columns(entry)})
         number += 1
-        size = earlier[0].size if earlier else len(content)
-        earlier.append(Label(number, key, spam, teacher, bulk, now, min(sent or now, now), size))
+        size = earlier[0].size if earlier and not replace else len(entry.content)
+        sent = min(entry.sent or now, now)
+        earlier.append(Label(number, key, entry.spam, teacher, bulk, now, sent, size))
         added.append(earlier[-1]._asdict())
         overflow += [label.id for label in earlier if label.teacher == teacher][:-MAX_EVENTS]
-    if contents:
-        connection.execute(messages.insert(), contents)
+    if new_messages:
+        connection.execute(messages.insert(), new_messages)
     if added:
         connection.execute(labels.insert(), added)
         update_state(connection, last_label=number)
     if overflow:
         connection.execute(labels.delete().where(labels.c.id.in_(overflow)))
     return changed
+
+
+def _message_columns(entry: Entry) -> dict[str, Any]:
+    return {"content": entry.content, "facts": entry.facts}
+
+
+def _replace_copies(
+    connection: Connection, entries: Sequence[Entry], even_known_facts: bool
+) -> None:
+    replaced = 0
+    for entry in entries:
+        columns = _message_columns(entry)
+        if entry.facts == _NO_FACTS and not even_known_facts:
+            del columns["facts"]
+        differs = or_(*(messages.c[name].is_distinct_from(new) for name, new in columns.items()))
+        outdated = messages.update().filter_by(fingerprint=entry.fingerprint).where(differs)
+        replaced += connection.execute(outdated.values(columns)).rowcount
+    if replaced:
+        update_state(connection, replacements=read_state(connection).replacements + 1)
 
 
 def _repeats(earlier: list[Label], spam: bool, teacher: str, bulk: bool) -> bool:
@@ -99,14 +148,20 @@ def delete(connection: Connection, doomed: Sequence[Label]) -> None:
         connection.execute(messages.delete().where(among_them, unlabelled))
 
 
-def events(connection: Connection, *conditions: ColumnElement[bool]) -> list[Label]:
-    """Labels, standing or not, oldest first."""
-    return _labels(connection, select(labels).where(*conditions).order_by(labels.c.id))
-
-
-def standing(connection: Connection, after: int = 0, through: int | None = None) -> list[Label]:
-    """The labels that stand, or that stood when label `through` was the newest; oldest first."""
-    return events(connection, labels.c.id > after, _stands(through))
+def events(connection: Connection, selection: Selection = EVERYTHING) -> list[Label]:
+    """Labels, overruled or not, oldest first."""
+    query = select(labels).order_by(labels.c.id)
+    if selection.teacher is not None:
+        query = query.filter_by(teacher=selection.teacher)
+    if selection.since is not None:
+        query = query.where(labels.c.taught >= selection.since)
+    if selection.bulk is not None:
+        query = query.filter_by(bulk=selection.bulk)
+    if selection.fingerprints is not None:
+        query = query.where(labels.c.fingerprint.in_(selection.fingerprints))
+    if selection.through is not None:
+        query = query.where(labels.c.id <= selection.through)
+    return _labels(connection, query)
 
 
 def newest_corrections(
@@ -115,7 +170,8 @@ def newest_corrections(
     """Standing labels from `learn`, newest first, and at most `cap(teacher)` of each class."""
     chosen: list[Label] = []
     taken: Counter[tuple[str, bool]] = Counter()
-    query = _NEWEST.limit(limit)
+    query = select(labels).where(~labels.c.bulk, _is_newest())
+    query = query.order_by(labels.c.id.desc()).limit(limit)
     while len(chosen) < limit:
         page = _labels(connection, query)
         for label in page:
@@ -125,7 +181,9 @@ def newest_corrections(
             chosen.append(label)
             taken[source] += 1
             if taken[source] == cap(label.teacher):
-                query = query.where(not_(and_(*_given_by(*source))))
+                query = query.where(
+                    (labels.c.teacher != label.teacher) | (labels.c.spam != label.spam)
+                )
         if len(page) < limit:
             break
         query = query.where(labels.c.id < page[-1].id)
@@ -133,39 +191,30 @@ def newest_corrections(
 
 
 def counts(connection: Connection) -> dict[str, int]:
-    """Messages by their standing label."""
-    query = select(labels.c.spam, func.count()).where(_stands(None)).group_by(labels.c.spam)
+    """Messages by their newest label."""
+    query = select(labels.c.spam, func.count()).where(_is_newest()).group_by(labels.c.spam)
     found = dict(connection.execute(query).all())
     return {"ham": found.get(False, 0), "spam": found.get(True, 0)}
 
 
-def contents(connection: Connection, keys: Sequence[str]) -> Iterator[tuple[str, bytes]]:
-    """The fingerprint and mail of those messages that are still there, in no order."""
+def contents(connection: Connection, keys: Sequence[str]) -> Iterator[StoredMail]:
+    """Those of these messages that are still there, in no order."""
+    query = select(messages.c.fingerprint, messages.c.content, messages.c.facts)
     for batch in batches(keys, _MESSAGES_AT_ONCE):
-        for key, content in connection.execute(
-            select(messages).where(messages.c.fingerprint.in_(batch))
+        for key, content, facts in connection.execute(
+            query.where(messages.c.fingerprint.in_(batch))
         ):
-            yield key, zlib.decompress(content)
+            yield StoredMail(key, zlib.decompress(content), facts)
 
 
 def batches(items: Sequence[Item], size: int = _KEYS_AT_ONCE) -> Iterator[Sequence[Item]]:
     return (items[start : start + size] for start in range(0, len(items), size))
 
 
-def _given_by(teacher: str, spam: bool) -> tuple[ColumnElement[bool], ...]:
-    return labels.c.teacher == teacher, labels.c.spam == spam
-
-
-def _stands(through: int | None) -> ColumnElement[bool]:
+def _is_newest() -> ColumnElement[bool]:
     later = labels.alias("later")
-    newer = exists().where(later.c.fingerprint == labels.c.fingerprint, later.c.id > labels.c.id)
-    if through is None:
-        return ~newer
-    return and_(labels.c.id <= through, ~newer.where(later.c.id <= through))
+    return ~exists().where(later.c.fingerprint == labels.c.fingerprint, later.c.id > labels.c.id)
 
 
 def _labels(connection: Connection, query: Select[*tuple[Any, ...]]) -> list[Label]:
     return [Label._make(row) for row in connection.execute(query)]
-
-
-_NEWEST = select(labels).where(~labels.c.bulk, _stands(None)).order_by(labels.c.id.desc())

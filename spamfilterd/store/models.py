@@ -5,13 +5,10 @@ other features, a damaged file, and labels that were taken back. KEPT_MODELS bou
 """
 
 import time
-from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import Connection, Row, case, select
 
-from spamfilterd.base.errors import SpamfilterError
-from spamfilterd.learning.influence import Label, refit_due
 from spamfilterd.model.file import (
     FEATURE_VERSION,
     FORMAT_VERSION,
@@ -20,20 +17,34 @@ from spamfilterd.model.file import (
     parse_model,
 )
 from spamfilterd.model.linear import Model
-from spamfilterd.settings.learning import LearningSettings
-from spamfilterd.store import ledger
-from spamfilterd.store.database import State, read_state, update_state
+from spamfilterd.store.database import StoreState, read_state, update_state
 from spamfilterd.store.schema import STARTER, builds, models
 
-FLAVOUR = f"format {FORMAT_VERSION}, features {FEATURE_VERSION}"
+FLAVOUR = f"format {FORMAT_VERSION}, features {FEATURE_VERSION}"  # of the builds that we write
 KEPT_MODELS = 10
 
 # A row of `models`, with the model_id, ham and spam of this host's build (None without one).
 Recipe = Row[Any]
 
-_RECIPES = select(models, builds.c.model_id, builds.c.ham, builds.c.spam).outerjoin(
-    builds, (builds.c.number == models.c.number) & (builds.c.flavour == FLAVOUR)
+# Every release reads the files of those before it. Of several builds, we take the latest flavour.
+_READABLE = [
+    f"format {file_format}, features {features}"
+    for file_format in range(1, FORMAT_VERSION + 1)
+    for features in range(1, FEATURE_VERSION + 1)
+]
+_OTHER = builds.alias("other")
+_BEST_FLAVOUR = (
+    select(_OTHER.c.flavour)
+    .where(_OTHER.c.number == models.c.number, _OTHER.c.flavour.in_(_READABLE))
+    .order_by(case({name: -rank for rank, name in enumerate(_READABLE)}, value=_OTHER.c.flavour))
+    .limit(1)
+    .correlate(models)
+    .scalar_subquery()
 )
+_WITH_BUILDS = models.outerjoin(
+    builds, (builds.c.number == models.c.number) & (builds.c.flavour == _BEST_FLAVOUR)
+)
+_RECIPES = select(models, builds.c.model_id, builds.c.ham, builds.c.spam).select_from(_WITH_BUILDS)
 
 
 def recipes(connection: Connection) -> list[Recipe]:
@@ -44,22 +55,18 @@ def recipe(connection: Connection, number: int) -> Recipe:
     return connection.execute(_RECIPES.where(models.c.number == number)).one()
 
 
-def find(connection: Connection, name: str) -> Recipe | None:
-    """The model with this number or id, or "starter"."""
-    for row in recipes(connection):
-        if name.lower() in (str(row.number), row.model_id, "starter" * (row.number == STARTER)):
-            return row
-    return None
+def find(connection: Connection, number: int) -> Recipe | None:
+    return connection.execute(_RECIPES.where(models.c.number == number)).one_or_none()
 
 
-def judged_through(state: State, active: Recipe) -> int:
+def judged_through(state: StoreState, active: Recipe) -> int:
     """The last label that has been before the gate."""
     return int(max(active.fitted_through, state.tried_through))
 
 
 def content(connection: Connection, number: int) -> bytes | None:
-    mine = (builds.c.number == number) & (builds.c.flavour == FLAVOUR)
-    found: bytes | None = connection.scalar(select(builds.c.content).where(mine))
+    query = select(builds.c.content).select_from(_WITH_BUILDS).where(models.c.number == number)
+    found: bytes | None = connection.scalar(query)
     return found
 
 
@@ -111,40 +118,7 @@ def activate(connection: Connection, number: int, pin: bool) -> None:
     update_state(connection, active=number, pinned=pin)
 
 
-def predecessor(connection: Connection) -> Recipe:
-    """The model that was active before the active one."""
-    active = recipe(connection, read_state(connection).active)
-    if active.previous is None and active.number == STARTER:
-        raise SpamfilterError("no model was active before the starter")
-    return recipe(connection, active.previous or STARTER)
-
-
-def take_back(connection: Connection, labels: Sequence[Label], settings: LearningSettings) -> None:
-    """Delete labels, with every build that may have been fitted to one of them."""
-    if not labels:
-        return
-    ledger.delete(connection, labels)
-    first, state = min(label.id for label in labels), read_state(connection)
-    tainted = models.c.fitted_through >= first
-    connection.execute(
-        builds.delete().where(builds.c.number.in_(select(models.c.number).where(tainted)))
-    )
-    while (active := recipe(connection, read_state(connection).active)).fitted_through >= first:
-        if _still_called_for(connection, active, settings, state.pinned):
-            break
-        drop(connection, active.number)
-    tried = min(state.tried_through, first - 1)
-    update_state(connection, epoch=state.epoch + 1, tried_through=tried)
-
-
-def _still_called_for(
-    connection: Connection, model: Recipe, settings: LearningSettings, pinned: bool
-) -> bool:
-    """Whether a store that never had the deleted labels would have replaced the model before."""
-    before = recipe(connection, model.previous or STARTER)
-    labels = ledger.standing(connection, through=model.fitted_through)
-    if before.fitted_through >= model.fitted_through:  # chosen for its options, or by hand
-        return bool(labels)
-    if model.origin == "refit" and not pinned:
-        return refit_due(labels, before.fitted_through, settings, model.created)
-    return any(label.id > before.fitted_through for label in labels)
+def delete_builds_since(connection: Connection, label: int) -> None:
+    """Delete every build that may have been fitted to this label or a later one."""
+    tainted = select(models.c.number).where(models.c.fitted_through >= label)
+    connection.execute(builds.delete().where(builds.c.number.in_(tainted)))

@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from sqlalchemy import Connection, Engine, create_engine, func, make_url, select
+from sqlalchemy import Connection, Engine, create_engine, func, make_url, select, text
 from sqlalchemy.exc import ArgumentError
 
 from spamfilterd.base.errors import SpamfilterError
@@ -34,6 +34,19 @@ _SERVER_OPTIONS = (
     " -c tcp_keepalives_idle=5 -c tcp_keepalives_interval=2 -c tcp_keepalives_count=3"
     " -c synchronous_commit=on"
 )
+# VACUUM silently keeps deleted rows for any transaction or replica that is older than the deletion.
+_MAY_STILL_BE_SEEN = text("""
+    SELECT max(age(horizon)) >= age(CAST(:xid AS xid)) FROM (
+        SELECT backend_xmin FROM pg_stat_activity
+            WHERE datname = current_database() OR datname IS NULL
+        UNION ALL SELECT xmin FROM pg_replication_slots
+    ) AS readers (horizon)
+""")
+# A table's relfrozenxid passes the deleting transaction only once no row mentions it.
+_IS_VACUUMED = text("""
+    SELECT max(age(relfrozenxid)) < age(CAST(:xid AS xid)) FROM pg_class
+    WHERE oid IN (CAST('messages' AS regclass), CAST('builds' AS regclass))
+""")
 
 
 class PostgreSQL:
@@ -109,12 +122,18 @@ class PostgreSQL:
             raise
         return True
 
-    def scrub(self) -> bool:
-        with self._immediate.connect() as connection:
+    def erasure_mark(self, connection: Connection) -> int:
+        return int(connection.execute(select(func.txid_current())).scalar_one())
+
+    def scrub(self, mark: int) -> bool:
+        deletion = {"xid": str(mark % 2**32)}
+        with self.exclusive("erasure", wait=True), self._immediate.connect() as connection:
+            if connection.scalar(_MAY_STILL_BE_SEEN, deletion):
+                return False
             size = connection.scalar(select(func.pg_total_relation_size("messages"))) or 0
-            mode = "FULL" if size <= MAX_REWRITE_BYTES else ""
+            mode = "FULL" if size <= MAX_REWRITE_BYTES else "FREEZE"
             connection.exec_driver_sql(f"VACUUM {mode} messages, builds")
-        return True
+            return bool(connection.scalar(_IS_VACUUMED, deletion))
 
     def close(self) -> None:
         self._stop_listening()

@@ -1,18 +1,15 @@
 """The store's tables, the same on SQLite and PostgreSQL.
 
-To change them, raise VERSION and add the step from the old version to MIGRATIONS. A change to
-messages' fingerprints needs one too, or `forget` would no longer find them. Numbers are handed out
-from `state` under the write lock, so their order is the order of the commits.
+To change a released schema, raise VERSION and add a step to `migrations`. A new column needs a
+`server_default`, or must allow NULL. Numbers are handed out from `state` under the write lock, so
+their order is the order of the commits.
 """
-
-from collections.abc import Callable
 
 from sqlalchemy import (
     DDL,
     BigInteger,
     Boolean,
     Column,
-    Connection,
     Double,
     Index,
     Integer,
@@ -23,8 +20,7 @@ from sqlalchemy import (
     event,
 )
 
-VERSION = 1
-MIGRATIONS: dict[int, Callable[[Connection], None]] = {}
+VERSION = 2
 STARTER = 0  # the starter model's number
 
 _Serial = BigInteger().with_variant(Integer, "sqlite")
@@ -44,6 +40,11 @@ state = Table(  # one row
     Column("passed", Integer, nullable=False, default=0),
     Column("refused", Integer, nullable=False, default=0),
     Column("moved_to", Text),  # the store that has taken this one's place
+    # Rises when a stored message or its facts are replaced.
+    Column("replacements", BigInteger, nullable=False, server_default="0"),
+    Column("unerased", BigInteger),  # the mark of a deletion that may still be in the files
+    # The last label in the copy from before an upgrade; NULL if no such copy may be kept.
+    Column("copied_through", BigInteger),
 )
 
 messages = Table(
@@ -51,6 +52,7 @@ messages = Table(
     metadata,
     Column("fingerprint", Text, primary_key=True),
     Column("content", LargeBinary, nullable=False),  # zlib; no attachment's content
+    Column("facts", Text),  # JSON; NULL if they must be read from its headers
 )
 # PostgreSQL's planner would keep samples of the mail, which `forget` could not reach.
 _NO_SAMPLES = DDL("ALTER TABLE messages ALTER content SET STATISTICS 0")  # type: ignore[no-untyped-call]

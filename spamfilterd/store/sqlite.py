@@ -34,7 +34,7 @@ class SQLite:
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(
             f"{self.path.absolute().as_uri()}?mode=rw",  # never create a file by accident
-            LOCK_SECONDS,
+            timeout=LOCK_SECONDS,
             isolation_level=None,
             check_same_thread=False,
             uri=True,
@@ -69,7 +69,10 @@ class SQLite:
     def await_change(self, seconds: float) -> bool:
         return False
 
-    def scrub(self) -> bool:
+    def erasure_mark(self, connection: Connection) -> int:
+        return int(connection.exec_driver_sql("SELECT revision FROM state").scalar_one())
+
+    def scrub(self, mark: int) -> bool:
         with contextlib.closing(self._connect()) as connection:
             connection.execute(f"PRAGMA busy_timeout = {SCRUB_SECONDS * 1000}")
             busy, _, _ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()

@@ -15,7 +15,7 @@ from sqlalchemy import Connection, inspect
 from sqlalchemy.exc import DatabaseError
 
 from spamfilterd.base.errors import SpamfilterError
-from spamfilterd.store import schema
+from spamfilterd.store import erasure, schema
 from spamfilterd.store.copying import copy_tables, write_snapshot
 from spamfilterd.store.database import Database, read_state, update_state
 from spamfilterd.store.ownership import as_owner
@@ -37,11 +37,11 @@ def restore(database: Database, path: Path, in_use: bool = False) -> None:
         copy = Path(shutil.copyfile(path, Path(folder, "backup")))  # it may need migrating
         if not _is_store(copy):
             raise SpamfilterError(f"{path} is not a backup made by `spamfilter ledger backup`")
-        with Database(SQLite(copy), backups=None) as backup, backup.read() as source:
+        with Database(SQLite(copy), copies_folder=None) as backup, backup.read() as source:
             _set_aside_if_damaged(database, in_use)
             with database.write(even_if_moved=True) as target:
                 _replace(source, target)
-    database.scrub()
+                erasure.note_deletion(database, target, None)
 
 
 def move(source: Database, target: Database) -> None:
@@ -62,8 +62,17 @@ def _replace(source: Connection, target: Connection) -> None:
     for table in contents:
         target.execute(table.delete())
     copy_tables(source, target, contents)
-    own = {"revision": old.revision, "epoch": old.epoch + 1, "moved_to": None}
-    update_state(target, **{**read_state(source)._asdict(), **own})
+    new = read_state(source)
+    own = {
+        "revision": old.revision,
+        "epoch": old.epoch + 1,
+        "replacements": old.replacements + 1,
+        "moved_to": None,
+        "unerased": None,
+        # Any of the new labels may be in this store's copy from before an upgrade.
+        "copied_through": None if old.copied_through is None else new.last_label,
+    }
+    update_state(target, **{**new._asdict(), **own})
 
 
 def _is_store(path: Path) -> bool:
@@ -82,9 +91,10 @@ def _set_aside_if_damaged(database: Database, in_use: bool) -> None:
     if in_use:  # the daemon would go on writing to the old file
         raise SpamfilterError(f"{backend.name} is damaged: stop spamfilterd, then restore again")
     database.disconnect()
-    aside = backend.path.with_name(f"damaged-{time.strftime('%Y%m%d-%H%M%S')}.sqlite")
+    new_name = backend.path.with_name(f"damaged-{time.strftime('%Y%m%d-%H%M%S')}.sqlite")
     with as_owner(backend.path.parent):
         for suffix in ("", "-wal", "-shm"):
             with contextlib.suppress(FileNotFoundError):
-                os.rename(f"{backend.path}{suffix}", f"{aside}{suffix}")
+                os.rename(f"{backend.path}{suffix}", f"{new_name}{suffix}")
+                os.utime(f"{new_name}{suffix}")  # it expires by its age
         backend.path.touch(0o600)

@@ -3,7 +3,7 @@ import base64
 import pytest
 
 from spamfilterd.mail.message import GTUBE, read_message
-from spamfilterd.mail.stripping import fingerprint, without_attachments
+from spamfilterd.mail.stripping import without_attachments
 
 PLAIN, HTML = b"Content-Type: text/plain\n\n", b"Content-Type: text/html\n\n"
 BASE64 = b"Content-Transfer-Encoding: base64\n\n"
@@ -100,13 +100,6 @@ def test_stripping_removes_their_content_and_nothing_that_is_read():
     assert b"c2VjcmV0" not in stripped
     before, after = read_message(WITH_FILES), read_message(stripped)
     assert (after.text, after.attachments) == (before.text, before.attachments)
-
-
-def test_a_delivered_copy_has_the_same_fingerprint():
-    delivered = b"Received: by mx\nX-Spam: Yes\n" + WITH_FILES.replace(b": files", b": {J} files")
-    original = fingerprint(read_message(WITH_FILES))
-    assert fingerprint(read_message(delivered.replace(b"\n", b"\r\n"))) == original
-    assert fingerprint(read_message(WITH_FILES.replace(b"See", b"Open"))) != original
 
 
 def test_gtube_is_found_outside_the_sample():

@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import threading
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -12,7 +13,6 @@ from sqlalchemy import text
 
 from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.learning.teaching import teach
-from spamfilterd.mail.message import read_message
 from spamfilterd.store import hosts, ledger, schema
 from tests.support.daemon import Daemon, spamfilter, wait_for
 from tests.support.learning import UNSEEN, invented, learner_pid, several, status
@@ -123,7 +123,9 @@ def test_a_slow_commit_cannot_be_overtaken(new_site):
     quick = new_site("postgresql", sharing=slow)
     with ThreadPoolExecutor() as pool:
         with slow.database.write() as connection:
-            ledger.record(connection, [ledger.make_entry(read_message(UNSEEN[0]), True)])
+            ledger.record(
+                connection, [ledger.Entry("a" * 32, True, None, zlib.compress(UNSEEN[0]), "{}")]
+            )
             later = pool.submit(quick.teach, "spam", UNSEEN[1:2])
             waiting = text("SELECT count(*) FROM pg_locks WHERE NOT granted")
             wait_for(lambda: connection.scalar(waiting), "the second writer to queue")
@@ -133,7 +135,7 @@ def test_a_slow_commit_cannot_be_overtaken(new_site):
 
 def test_a_silent_host_is_behind_until_it_is_retired(new_site):
     site = new_site("postgresql")
-    with site.database.aside() as connection:
+    with site.database.write_quietly() as connection:
         hosts.check_in(connection, Path("/a"), "m1", lag=0)
         hosts.check_in(connection, Path("/b"), "m1", lag=0)
         old = schema.hosts.c.synced - 61

@@ -89,12 +89,12 @@ def test_undo_is_exact_when_the_wrong_labels_were_trained_into_the_base(new_site
     assert (site.state.passed, site.state.refused) == (1, 0)
 
 
-def test_undo_drops_a_refit_that_only_those_labels_called_for(new_site, kind):
-    site = new_site(kind, retrain_labels=85)
-    site.teach("ham", HAM, "alice")
-    site.teach("spam", SPAM, "bob")
+def test_undo_drops_a_refit_that_the_other_labels_are_too_few_for(new_site, kind):
+    site = new_site(kind, retrain_labels=45)
+    site.teach("ham", HAM[:5], "alice")
+    site.teach("spam", SPAM[:20], "bob")
     before = site.scores()
-    site.teach("ham", several("ham", 6, 500), "mallory")
+    site.teach("ham", HAM[20:], "mallory")
     site.background_job()
     assert site.state.active == 1
     site.undo("mallory")
@@ -127,9 +127,9 @@ def test_a_label_forgotten_during_a_refit_is_not_in_the_result(site, monkeypatch
         return model
 
     monkeypatch.setattr(Refitter, "_fit", interrupted)
-    with site.session.refitter() as refitter:
+    with site.store.refitter() as refitter:
         assert refitter.refit("train").model.info.spam == (
-            refitter._fit(site.read(ledger.standing), {}).info.spam
+            refitter._fit(site.read(ledger.events), {}).info.spam
         )
     assert site.state.last_model == 1
 

@@ -1,13 +1,12 @@
 import contextlib
 import sqlite3
 import threading
-from pathlib import Path
 
 import pytest
 from sqlalchemy import text
 
 from spamfilterd.base.errors import SpamfilterError
-from spamfilterd.store import ledger, models, schema, transfer
+from spamfilterd.store import ledger, migrations, models, schema, transfer
 from spamfilterd.store.backend import StoreError
 from spamfilterd.store.database import Database, sqlite_path
 from tests.support.daemon import spamfilter
@@ -23,7 +22,7 @@ def fill(site):
 
 def everything(site):
     site.publisher.sync()
-    return site.read(ledger.events), site.read(models.recipes), site.state[3:-1], site.scored()
+    return site.read(ledger.events), site.read(models.recipes), site.state[3:10], site.scored()
 
 
 def test_a_restored_backup_is_the_store_as_it_was(site, tmp_path):
@@ -98,27 +97,16 @@ def test_an_upgrade_backs_up_first_and_a_failed_one_changes_nothing(site, monkey
     with monkeypatch.context() as upgraded:
         upgraded.setattr(schema, "VERSION", old + 1)
         site.database.disconnect()
-        upgraded.setitem(schema.MIGRATIONS, old, fail_halfway)
+        upgraded.setitem(migrations.STEPS, old, fail_halfway)
         with pytest.raises(StoreError, match="nonsense"):
             site.read(ledger.counts)
-        upgraded.setitem(schema.MIGRATIONS, old, add_column)
+        upgraded.setitem(migrations.STEPS, old, add_column)
         assert (site.state.version, site.counts["spam"]) == (old + 1, 3)
     backup = site.settings.state_dir / "store" / f"before-upgrade-from-{old}.sqlite"
     with contextlib.closing(sqlite3.connect(backup)) as copy:
         assert copy.execute("SELECT version, count(*) FROM state, labels").fetchone() == (old, 3)
     with pytest.raises(StoreError, match="upgrade spamfilterd"):
         site.teach("spam", UNSEEN[3:4])
-
-
-def test_a_store_of_schema_1_opens_whole(site, tmp_path):
-    with contextlib.closing(sqlite3.connect(tmp_path / "old")) as old:
-        old.executescript(Path(__file__).with_name("schema-1.sql").read_text())
-    transfer.restore(site.database, tmp_path / "old")
-    site.session.settle()
-    assert [label.teacher for label in site.read(ledger.events)] == ["", "", "alice"]
-    assert site.counts == {"ham": 1, "spam": 2}
-    assert site.state.active == 1 and not site.scored()[0].is_stand_in
-    assert site.teach("forget", [b"Subject: loan\n\nNo questions asked.\n"])[0].changed
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import msgspec
 
-from spamfilterd.admin.access import Session
+from spamfilterd.admin import labels
+from spamfilterd.admin.access import OpenStore
 from spamfilterd.admin.bulk import train_into_store
 from spamfilterd.base import control
 from spamfilterd.engine.engine import Engine
@@ -19,9 +20,8 @@ from spamfilterd.mail.message import read_message
 from spamfilterd.server import learner_job
 from spamfilterd.settings.learning import LearningSettings
 from spamfilterd.settings.load import Settings
-from spamfilterd.store import ledger, models
+from spamfilterd.store import ledger
 from spamfilterd.store.database import Database, read_state
-from spamfilterd.store.schema import labels
 from tests.support.reachable import LAUNCHER
 from tests.support.require import require
 
@@ -89,7 +89,7 @@ class Site:
         self.database = Database.open(self.settings)
         self.publisher = Publisher(self.settings, self.database)
         self.lessons = Lessons(self.settings, self.database, self.publisher)
-        self.session = Session(self.settings, self.database, print)
+        self.store = OpenStore(self.settings, self.database, print)
 
     def teach(self, verb, mail, user=None, peer=ADMIN, restricted=False):
         outcomes = []
@@ -107,10 +107,7 @@ class Site:
         self.publisher.sync()
 
     def undo(self, user):
-        with self.database.write() as connection:
-            doomed = ledger.events(connection, labels.c.teacher == user)
-            models.take_back(connection, doomed, self.settings.learning)
-        self.session.settle()
+        labels.undo(self.store, labels.select(user))
 
     def scored(self, mail=UNSEEN):
         engine = Engine(self.settings)  # as a process that starts now would

@@ -2,8 +2,9 @@
 
 import math
 
+from spamfilterd.mail.identity import fingerprint
 from spamfilterd.mail.message import read_message
-from spamfilterd.mail.stripping import fingerprint, without_attachments
+from spamfilterd.mail.stripping import without_attachments
 
 FRAGMENTS = [
     b"Subject:", b"From:", b"Date:", b"Received:", b"Message-ID:", b"Content-Type:",
@@ -33,4 +34,4 @@ def check_reading(raw, model):
         abs_tol=1e-6,
     )
     assert len(without_attachments(raw)) <= len(raw)
-    assert fingerprint(message)
+    assert fingerprint(raw)
