@@ -124,7 +124,8 @@ def _result(
 def _as_read(message: Message) -> dict[str, Any]:
     return {
         "subject": plain_words(message.subject),
-        "text": plain_words(message.text),
+        "text": plain_words(f"{message.text} {message.doubtful_text}"),
+        "doubtful_text": plain_words(message.doubtful_text),
         "link_hosts": message.link_hosts,
         "attachments": [{"type": kind, "name": name} for kind, name in message.attachments],
         "tricks": message.tricks,

@@ -3,6 +3,7 @@
 import codecs
 from functools import lru_cache
 
+import turbohtml.detect  # noqa: F401 (it registers the whatwg-* codecs)
 import webencodings
 
 # Senders put a narrow label on text that needs its superset. Keyed by the WHATWG name.
@@ -31,7 +32,8 @@ _MAIL_LABELS = {
     "chinesebig5": "big5hkscs",
     "euccn": "gb18030",
     **{f"{ibm}{page}": f"cp{page}" for ibm in ("cp", "ibm") for page in (437, 850, 852, 855)},
-    **{f"{ms}{page}": f"cp{page}" for ms in ("cp", "ms") for page in (874, 932, 936, 949, 950)},
+    **{f"{ms}{page}": f"cp{page}" for ms in ("cp", "ms") for page in (932, 936, 949, 950)},
+    **dict.fromkeys(("cp874", "ms874"), "whatwg-windows-874"),
 }
 _DEFAULT_LABELS = ("usascii", "ascii")  # mailers write these without looking at the text
 
@@ -44,7 +46,19 @@ def _encoding(label: str) -> webencodings.Encoding | None:
     known = webencodings.lookup(label) or webencodings.lookup(label.replace("_", "-"))
     if codec := _MAIL_LABELS.get(bare) or (known and _SUPERSETS.get(known.name)):
         return webencodings.Encoding(codec, codecs.lookup(codec))
-    return known if known and known.name != "replacement" else None
+    if known is None or known.name == "replacement":
+        return None
+    if known.name.startswith("utf-"):
+        return known
+    # Python's own single-byte codecs take a hundred times as long over a byte that they lack.
+    return webencodings.Encoding(known.name, codecs.lookup("whatwg-" + known.name))
+
+
+def is_slow(data: bytes, label: str) -> bool:
+    """Whether each bad byte in `data` would cost a call of an error handler."""
+    encoding = _encoding(label[:40])
+    is_wide = encoding and encoding.name.startswith(("utf-7", "utf-16", "utf-32"))
+    return bool(is_wide) or data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
 
 
 def decode_text(data: bytes, label: str, neighbour_label: str = "") -> str:
@@ -55,6 +69,6 @@ def decode_text(data: bytes, label: str, neighbour_label: str = "") -> str:
             return data.decode()
         except UnicodeDecodeError:
             pass
-    encoding = encoding or _encoding(neighbour_label[:40]) or "windows-1252"
+    encoding = encoding or _encoding(neighbour_label[:40]) or _encoding("windows-1252")
     text: str = webencodings.decode(data, encoding, "replace")[0]
     return text

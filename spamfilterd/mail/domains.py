@@ -25,6 +25,14 @@ def _registered_domain(host: str) -> str:
     return host if is_numeric(host) else _suffixes().privatesuffix(host) or host
 
 
+def has_known_suffix(host: str) -> bool:
+    """Whether a name ends in a real top-level domain, or in one that is kept for examples."""
+    ending = host.rpartition(".")[2]
+    return ending in ("example", "test") or bool(
+        _suffixes().publicsuffix(ending, accept_unknown=False)
+    )
+
+
 def is_numeric(host: str) -> bool:
     return host.endswith("]") or host.rpartition(".")[2].isdigit()
 

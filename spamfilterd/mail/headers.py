@@ -39,6 +39,13 @@ _FOLD = re.compile(rb"\r?\n[ \t]*")
 _PARAMETER = re.compile(
     rb"""(?<![\w-])([\w-]++)(?:\*(\d{1,3}))?(\*)?\s*+=\s*+(?:"((?>[^"\\]++|\\.)*+)"?|([^;\r\n]*+))"""
 )
+_QUOTED_PAIR, _QUOTED_QUOTE = re.compile(rb"\\(.)"), re.compile(rb'\\(["\\.])')
+_COMMENT = rb"\((?>[^()\\]++|\\.|\((?>[^()\\]++|\\.|\([^()]*+\))*+\))*+\)"
+# Brackets inside a bare boundary or file name are part of it, as in `name=scan(1).pdf`.
+_COMMENT_OR_VALUE = re.compile(
+    rb"""("(?>[^"\\]++|\\.)*+"?|(?i:name|boundary)=[^\s;"(][^\s;]*+)|%s|(\(.*)""" % _COMMENT,
+    re.DOTALL,
+)
 _TRAILING_COMMENT = re.compile(rb"\s(?:\(|[\w-]+=).*")
 
 
@@ -105,12 +112,23 @@ def _missing_padding(base64: bytes) -> bytes:
     return b"=" if last and b64encode(decode_base64(last)).startswith(last) else b""
 
 
+def without_comments(value: bytes) -> bytes:
+    """A Content-* field without what stands in round brackets."""
+    if b"(" not in value:
+        return value
+    return _COMMENT_OR_VALUE.sub(lambda found: found[1] or found[2] or b" ", value).strip()
+
+
 def parameters(value: bytes) -> dict[bytes, bytes]:
     """The parameters of a Content-* field, by lower-case name. RFC 2231 ones come as UTF-8."""
     found: dict[bytes, bytes] = {}
     sections: dict[bytes, list[tuple[int, bytes, bytes]]] = {}
     for name, number, encoded, quoted, bare in _PARAMETER.findall(value):
         text = quoted or bare.strip()
+        if b"\\" in quoted:
+            # Windows mailers write a file's path as it is, so there only a quote is escaped.
+            is_boundary = name.lower() == b"boundary"
+            text = (_QUOTED_PAIR if is_boundary else _QUOTED_QUOTE).sub(rb"\1", text)
         if b" " in text or b"\t" in text:
             text = _FOLD.sub(b" ", text) if quoted else _TRAILING_COMMENT.sub(b"", text).strip()
         if number or encoded:

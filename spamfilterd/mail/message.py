@@ -5,22 +5,17 @@
 
 import re
 from dataclasses import dataclass, field
-from itertools import islice
 
 from spamfilterd.mail.addresses import Mailbox, first_mailbox
-from spamfilterd.mail.charsets import decode_text
+from spamfilterd.mail.body import Body
 from spamfilterd.mail.headers import Buffer, Headers, decode_header
-from spamfilterd.mail.html.reader import HtmlReader
-from spamfilterd.mail.limits import MAX_FIELD_BYTES, MAX_LINKS
-from spamfilterd.mail.links import written_hosts
-from spamfilterd.mail.mime import MimeTree, Part
+from spamfilterd.mail.mime import MimeTree
 from spamfilterd.mail.salad import split_salad
-from spamfilterd.mail.sampling import sample
+from spamfilterd.mail.sampling import sample, whole
 from spamfilterd.mail.subject_tags import SUBJECT_TAG
 from spamfilterd.mail.unicode import normalise
 
 GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
-_META_CHARSET = re.compile(rb"(?i)<meta[^>]{0,200}?charset\s*=\s*[\"']?([\w-]+)")
 _MBOX_QUOTE = re.compile(r">>{0,8}From ")  # a mailbox may have added one that cannot be told apart
 _MUCH_HIDDEN_CHARS = 400
 
@@ -41,10 +36,22 @@ class Message:
     salad: str = ""
     gtube: bool = False
     link_hosts: list[str] = field(default_factory=list)
+    # Those of the link hosts that only a redirector's address names: anyone can write them there.
+    carried_hosts: list[str] = field(default_factory=list)
     image_hosts: list[str] = field(default_factory=list)
     attachments: list[tuple[str, str]] = field(default_factory=list)  # media type, file name
     media_types: set[str] = field(default_factory=set)
     tricks: list[str] = field(default_factory=list)
+    unsampled: str = ""  # a long text before it was sampled and normalised
+
+    @property
+    def is_sampled(self) -> bool:
+        return bool(self.unsampled)
+
+    @property
+    def whole_text(self) -> str:
+        """The text without the sample's gaps, up to `sampling.UNBROKEN_CHARS`. Made on each use."""
+        return _as_read(self.unsampled)[0] if self.unsampled else self.text
 
     def header(self, name: bytes) -> bytes:
         return self.fields.get(name, b"")
@@ -68,55 +75,38 @@ class Message:
 
 def read_message(raw: Buffer) -> Message:
     tree = MimeTree(raw)
-    message = Message(raw, tree.headers, tree.fields, tree.limits, media_types=tree.media_types)
+    message = Message(raw, tree.headers, tree.fields, tree.budget.passed)
+    message.media_types = tree.media_types
     message.charset = next((part.charset for part in tree.shown if part.charset), "")
     message.author = first_mailbox(message.header(b"from"))
-    html = HtmlReader()
-    text = "\n".join([_part_text(part, html).strip() for part in tree.shown])
+    body = Body(tree)
     subject, subject_disguised = normalise(message.header_text(b"subject"))
     message.subject = SUBJECT_TAG.sub("", subject)
-    message.text, text_disguised = normalise(_MBOX_QUOTE.sub("From ", sample(text)))
+    sampled = sample(body.text)
+    message.text, text_disguised = _as_read(sampled)
     message.prose, message.salad = split_salad(message.text)
-    message.gtube = GTUBE in text or GTUBE in subject
-    message.link_hosts = _distinct(html.hosts + written_hosts(message.text))
-    message.attachments = [
-        (part.media_type, normalise(decode_header(part.filename[:400], message.charset))[0])
-        for part in tree.attachments
-    ]
-    if subject_disguised or text_disguised:
-        message.tricks.append("disguised-letters")
-    if message.salad:
-        message.tricks.append("word-salad")
-    if "text/html" in tree.media_types:
-        _add_html_findings(message, html)
-        for limit in sorted(html.limits):
-            tree.passed(limit)
+    message.gtube = GTUBE in body.text or GTUBE in subject
+    body.links.add_written(message.text)
+    if len(sampled) < len(body.text):
+        message.unsampled = whole(body.text)
+        body.links.add_written(message.unsampled)
+    if body.doubtful_text:
+        message.doubtful_text = _as_read(sample(body.doubtful_text))[0]
+        body.links.add_written(message.doubtful_text)
+    message.link_hosts = list(body.links.hosts)
+    message.carried_hosts = [host for host, is_sure in body.links.hosts.items() if not is_sure]
+    message.image_hosts = list(body.links.image_hosts)
+    message.attachments = body.attachments(message.charset)
+    tricks = {
+        "disguised-letters": subject_disguised or text_disguised,
+        "word-salad": message.salad,
+        "misleading-link": body.links.has_misleading_link,
+        "hidden-text": body.hidden_chars,
+        "much-hidden-text": body.hidden_chars > _MUCH_HIDDEN_CHARS,
+    }
+    message.tricks = [name for name, is_used in tricks.items() if is_used]
     return message
 
 
-def _part_text(part: Part, html: HtmlReader) -> str:
-    content, is_html = part.content(), part.media_type == "text/html"
-    meta = is_html and not part.charset and _META_CHARSET.search(content, 0, MAX_FIELD_BYTES)
-    text = decode_text(
-        content, "" if meta else part.charset, meta[1].decode().lower() if meta else ""
-    )
-    del content
-    if is_html:
-        text = html.read(text)
-    if part.attached_subject:
-        text = f"{decode_header(part.attached_subject, part.charset)}\n{text}"
-    return text
-
-
-def _add_html_findings(message: Message, html: HtmlReader) -> None:
-    message.image_hosts = _distinct(html.image_hosts)
-    if html.has_misleading_link:
-        message.tricks.append("misleading-link")
-    if html.hidden_chars:
-        message.tricks.append("hidden-text")
-    if html.hidden_chars > _MUCH_HIDDEN_CHARS:
-        message.tricks.append("much-hidden-text")
-
-
-def _distinct(hosts: list[str]) -> list[str]:
-    return list(islice(filter(None, dict.fromkeys(hosts)), MAX_LINKS))
+def _as_read(text: str) -> tuple[str, bool]:
+    return normalise(_MBOX_QUOTE.sub("From ", text) if ">From " in text else text)

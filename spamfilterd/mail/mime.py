@@ -9,12 +9,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from spamfilterd.mail import limits
-from spamfilterd.mail.headers import Buffer, Headers, message_start, parameters, read_block
+from spamfilterd.mail.headers import (
+    Buffer,
+    Headers,
+    message_start,
+    parameters,
+    read_block,
+    without_comments,
+)
+from spamfilterd.mail.limits import Budget
 from spamfilterd.mail.transfer import decode_transfer
 
 _MEDIA_TYPE = re.compile(rb"[\s\"]*(?:\([^)]*\)\s*)?([\w.+-]{1,60})\s*/\s*([\w.+-]{1,100})")
 _DELIMITER_TAIL = re.compile(rb"(--)?[ \t\r]*+(?:\n|\Z)")
-_UNDECLARED_BOUNDARY = re.compile(rb"--([^\s]{1,200}+)[ \t\r]*\n(?i:content-)")
+_UNDECLARED_BOUNDARY = re.compile(rb"--(?<![^\s]--)([^\s]{1,200}+)[ \t\r]*\n(?i:content-)")
 _NOTHING_MORE = re.compile(rb"\s*+\Z")
 _TEXT_PART = re.compile(rb"(?i)(?:content-.{0,200}\n){0,3}?content-type:\s{0,9}text/")
 _MESSAGE_TYPES = ("message/rfc822", "message/global")
@@ -29,13 +37,13 @@ class Part:
     end: int
     media_type: str = "text/plain"
     charset: str = ""
-    encoding: bytes = b""
+    encoding: str = ""
     filename: bytes = b""
     is_attachment: bool = False
     attached_subject: bytes = b""
 
-    def content(self) -> bytes:
-        return decode_transfer(self.raw[self.start : self.end], self.encoding)
+    def content(self, budget: Budget) -> bytes:
+        return decode_transfer(self.raw[self.start : self.end], self.encoding, budget)
 
 
 class MimeTree:
@@ -44,28 +52,23 @@ class MimeTree:
         if b"\n" not in opening and b"\r" in opening:  # saved with the old Mac line ends
             raw = raw[:].replace(b"\r", b"\n")
         self.raw = raw
-        self.limits: list[str] = ["size"] if len(raw) > limits.MAX_MESSAGE_BYTES else []
+        self.budget = Budget()
+        if len(raw) > limits.MAX_MESSAGE_BYTES:
+            self.budget.note_passed("size")
         self.media_types: set[str] = set()
         self.attachments: list[Part] = []
-        self._header_room = limits.MAX_HEADER_BYTES
-        self._parts_left = limits.MAX_PARTS
-        self._false_boundaries_left = limits.MAX_FALSE_BOUNDARIES
         end = min(len(raw), limits.MAX_MESSAGE_BYTES)
         self.headers, body = self._read_headers(raw, message_start(raw), end, in_part=False)
         self.fields = dict(reversed(self.headers))  # the first of each name
         self.shown = self._walk(Part(raw, body, end), self.fields, 0)
 
-    def passed(self, limit: str) -> None:
-        if limit not in self.limits:
-            self.limits.append(limit)
-
     def _read_headers(
         self, raw: Buffer, start: int, end: int, in_part: bool
     ) -> tuple[Headers, int]:
-        headers, body = read_block(raw, start, end, self._header_room, in_part)
-        self._header_room = max(0, self._header_room - (body - start))
-        if not self._header_room or len(headers) > limits.MAX_HEADERS:
-            self.passed("headers")
+        headers, body = read_block(raw, start, end, self.budget.header_bytes, in_part)
+        self.budget.header_bytes = max(0, self.budget.header_bytes - (body - start))
+        if not self.budget.header_bytes or len(headers) > limits.MAX_HEADERS:
+            self.budget.note_passed("headers")
         return headers[: limits.MAX_HEADERS], body
 
     def _walk_entity(self, part: Part, depth: int, is_message: bool = False) -> list[Part]:
@@ -86,7 +89,7 @@ class MimeTree:
                 if is_multipart:
                     return self._walk_multipart(part, boundary, depth + 1)
                 return self._walk_message(part, depth + 1)
-            self.passed("depth")
+            self.budget.note_passed("depth")
         elif part.is_attachment or not part.media_type.startswith("text/"):
             self.attachments.append(part)
             return []
@@ -95,9 +98,9 @@ class MimeTree:
     def _walk_message(self, part: Part, depth: int) -> list[Part]:
         inner = Part(part.raw, part.start, part.end)
         # Encoding a message is against the standard, yet done. Once is enough to undo.
-        if part.raw is self.raw and re.search(rb"(?i)base64|quoted", part.encoding):
+        if part.raw is self.raw and re.search("base64|quoted", part.encoding):
             self.attachments.append(part)
-            content = part.content()
+            content = part.content(self.budget)
             inner = Part(content, message_start(content), len(content))
         else:
             inner.start += message_start(part.raw[part.start : min(part.end, part.start + 1000)])
@@ -126,8 +129,8 @@ class MimeTree:
         raw, marker, position = part.raw, b"--" + boundary, part.start
         opened, all_indented = None, True
         while (found := _find_marker(raw, marker, position, part.end)) >= 0:
-            if self._parts_left <= 0 or self._false_boundaries_left <= 0:
-                self.passed("parts")
+            if self.budget.parts <= 0 or self.budget.false_boundaries <= 0:
+                self.budget.note_passed("parts")
                 break
             position = found + len(marker)
             before = raw[max(part.start, found - _MAX_INDENT) : found]
@@ -139,11 +142,11 @@ class MimeTree:
                 or (tail[1] and opened is None)
                 or (unindented != before and not all_indented and _may_hide_text(part, tail))
             ):
-                self._false_boundaries_left -= 1
+                self.budget.false_boundaries -= 1
                 continue
             all_indented &= unindented != before
             if opened is not None:
-                self._parts_left -= 1
+                self.budget.parts -= 1
                 kept = unindented.removesuffix(b"\n").removesuffix(b"\r")
                 yield opened, max(opened, found - len(before) + len(kept))
             if tail[1]:
@@ -170,15 +173,19 @@ def _may_hide_text(part: Part, delimiter_tail: re.Match[bytes]) -> bool:
 
 def _describe(part: Part, fields: dict[bytes, bytes]) -> bytes:
     """Fill in what a part's fields say of it, and return its boundary."""
-    part.encoding = fields.get(b"content-transfer-encoding", b"")
+    part.encoding = (
+        without_comments(fields.get(b"content-transfer-encoding", b""))[:100]
+        .decode("latin-1")
+        .lower()
+    )
     found: dict[bytes, bytes] = {}
-    if content_type := fields.get(b"content-type"):
+    if content_type := without_comments(fields.get(b"content-type", b"")):
         if named := _MEDIA_TYPE.match(content_type):
             part.media_type = b"/".join(named.groups()).decode().lower()
         found = parameters(content_type)
         part.charset = found.get(b"charset", b"").decode("latin-1").strip("' ").lower()
         part.filename = found.get(b"name", b"")
-    if disposition := fields.get(b"content-disposition"):
+    if disposition := without_comments(fields.get(b"content-disposition", b"")):
         part.is_attachment = disposition[:10].lower() == b"attachment"
         part.filename = parameters(disposition).get(b"filename", part.filename)
     return found.get(b"boundary", b"").rstrip()

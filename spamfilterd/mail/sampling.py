@@ -9,6 +9,7 @@ from spamfilterd.mail.unicode import BLANK_LETTERS, INVISIBLE
 
 WHOLE_TEXT_CHARS = 6000  # anything up to here is read whole
 OPENING_WORDS = 750
+UNBROKEN_CHARS = 60_000
 WINDOWS = 8
 WINDOW_WORDS = 48
 
@@ -16,6 +17,7 @@ _BLANK = rf"\s{INVISIBLE}{BLANK_LETTERS}"
 # Scripts without spaces have no words to count, so a long run counts as several.
 _WORD = rf"(?>[{_BLANK}]*+[^{_BLANK}]{{1,8}}+)"
 _OPENING = re.compile(f"{_WORD}{{1,{OPENING_WORDS}}}+")
+_LONG_OPENING = re.compile(f"{_WORD}{{1,{UNBROKEN_CHARS // 5}}}+")
 _WINDOW = re.compile(f"{_WORD}{{1,{WINDOW_WORDS}}}+")
 _BLANK_RUN = re.compile(f"[{_BLANK}]{{64,}}+")
 _SPACE = re.compile(r"\s")
@@ -47,6 +49,13 @@ def sample(text: str) -> str:
             spans.append([start, end])
     sampled = " ".join(text[start:end] for start, end in spans)
     return _BLANK_RUN.sub(_shorten, sampled) if len(sampled) > 8 * WHOLE_TEXT_CHARS else sampled
+
+
+def whole(text: str) -> str:
+    """A text without gaps, unless it is longer than anyone reads: then its opening and a sample."""
+    if len(text) <= UNBROKEN_CHARS or not (opening := _LONG_OPENING.match(text)):
+        return text[:UNBROKEN_CHARS]
+    return f"{_BLANK_RUN.sub(_shorten, opening[0])} {sample(text[opening.end() :])}"
 
 
 def _word_start(text: str, position: int) -> int:

@@ -10,6 +10,9 @@ INVISIBLE = (
 )
 BLANK_LETTERS = r"\u2800\u3164\uffa0"
 _INVISIBLE = re.compile(f"[{INVISIBLE}][{INVISIBLE}]*")
+_RIGHT_TO_LEFT, _END_OF_OVERRIDE = "\u202e", "\u202c"
+_OVERRIDDEN = re.compile(r"\u202e([^\u202c\u202d]*+)")
+_RIGHT_TO_LEFT_LETTER = re.compile(r"[\u0590-\u08ff]")
 _PRINTABLE = bytes(range(32, 127))
 
 # Latin in all but code point, wherever they stand. NFKC covers the other styled alphabets.
@@ -45,6 +48,8 @@ _WORD = re.compile(r"[\w\u0300-\u036f\u0590-\u05c7\u064b-\u0670\u0900-\u0963\u09
 
 def normalise(text: str) -> tuple[str, bool]:
     """The text as read, and whether any of its letters were in disguise."""
+    if _RIGHT_TO_LEFT in text:  # an override ends with its line
+        text = text.replace("\n", _END_OF_OVERRIDE + "\n")
     text = " ".join(text.split())
     # Most text has few characters beyond printable ASCII, so each step first looks at just those.
     unusual = text.encode(errors="surrogatepass").translate(None, _PRINTABLE)
@@ -52,10 +57,12 @@ def normalise(text: str) -> tuple[str, bool]:
         return text, False
     rare = " ".join(set(unusual.decode(errors="surrogatepass")))
     respace = disguised = False
+    if _RIGHT_TO_LEFT in rare:
+        text, disguised = _in_order_shown(text)
     if _INVISIBLE.search(rare):
         text, respace = _INVISIBLE.sub("", text), True
     if _STYLED_LETTER.search(rare):
-        disguised = bool(_STYLED_LETTER.search(re.sub(f"[{BLANK_LETTERS}]", "", rare)))
+        disguised |= bool(_STYLED_LETTER.search(re.sub(f"[{BLANK_LETTERS}]", "", rare)))
         text, respace = text.translate(_STYLED), True
     if not unicodedata.is_normalized("NFKC", rare) or _COMBINING.search(rare):
         # Word by word, because normalising costs the same for the many that need none.
@@ -68,6 +75,20 @@ def normalise(text: str) -> tuple[str, bool]:
         folded = _LETTERS.sub(_fold_latin_word, text)
         return folded, disguised or folded != text
     return text, disguised
+
+
+def backwards(text: str) -> str:
+    """Mark a text that is shown from right to left, letter by letter, for `normalise` to turn."""
+    return _RIGHT_TO_LEFT + text.replace("\n", " ") + _END_OF_OVERRIDE
+
+
+def _in_order_shown(text: str) -> tuple[str, bool]:
+    """Turn round the text under each override, unless its script is read that way anyway."""
+    joined = text.replace(_END_OF_OVERRIDE + _RIGHT_TO_LEFT, "")
+    turned = _OVERRIDDEN.sub(
+        lambda run: run[1] if _RIGHT_TO_LEFT_LETTER.search(run[1]) else run[1][::-1], joined
+    )
+    return turned, any(map(_LATIN_LETTER.search, _OVERRIDDEN.findall(joined)))
 
 
 def _fold_latin_word(match: re.Match[str]) -> str:

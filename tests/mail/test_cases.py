@@ -23,6 +23,10 @@ def test_the_right_words_are_read(case, explained):
     subject, everything = result["subject"], f"{result['subject']} {result['text']}"
     if case["match"] == "word":
         subject, everything = subject.split(), everything.split()
-    assert [word for word in case["must"] if word not in everything] == []
-    assert [word for word in case["must_not"] if word in everything] == []
-    assert [word for word in case["in_subject"] if word not in subject] == []
+    assert [word for word in case.get("must", []) if word not in everything] == []
+    assert [word for word in case.get("must_not", []) if word in everything] == []
+    assert [word for word in case.get("in_subject", []) if word not in subject] == []
+    assert result["link_hosts"] == case.get("link_hosts", result["link_hosts"])
+    assert {file["name"] for file in result["attachments"]} >= set(case.get("attachments", []))
+    assert set(result["tricks"]) >= set(case.get("tricks", []))
+    assert set(result["tricks"]).isdisjoint(case.get("no_tricks", []))

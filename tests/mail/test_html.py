@@ -13,6 +13,21 @@ def page(markup):
         '<div style="DISPLAY : none !important">{}</div>',
         '<div style="display:/**/none"><p style="display:block">{}</p></div>',
         "<div hidden>{}</div>",
+        '<div style="d\\69splay:none;display:bogus">{}</div>',
+        '<div style="transform:scale(0)">{}</div>',
+        '<div style="transform:translateX(-9999px)">{}</div>',
+        '<div style="margin-left:-9999px">{}</div>',
+        '<div style="clip-path:inset(100%)">{}</div>',
+        '<div style="position:absolute;clip:rect(0,0,0,0)">{}</div>',
+        '<div style="opacity:.2"><p style="opacity:.2">{}</p></div>',
+        '<span style="display:inline-block;width:0;overflow:hidden">{}</span>',
+        '<span style="-webkit-text-fill-color:white">{}</span>',
+        "<style>.a p{{display:none}}</style><div class=a><p>{}</p></div>",
+        "<style>div > [x]:first-child{{display:none}}</style><div><p x>{}</p></div>",
+        "<style>@media (min-width:1px){{.a{{display:none}}}}</style><p class=a>{}</p>",
+        "<style>@media not print{{.a{{display:none}}}}</style><p class=a>{}</p>",
+        "<details>{}</details>",
+        "<details><summary></summary><p>{}</p></details>",
         '<span style="visibility:hidden">{}</span>',
         '<span style="opacity:0">{}</span>',
         '<span style="font-size:1px">{}</span>',
@@ -45,8 +60,24 @@ def test_hidden_text_stays_out_of_the_words_and_is_evidence(markup):
     [
         '<div style="background:#000;color:#fff">{}</div>',
         '<body bgcolor="black" text="white">{}',
-        '<table><tr><td background="a.png" style="color:#fff">{}',
-        '<div style="background:url(a.png) #fff;color:#fff">{}</div>',
+        '<table><tr><td background="a.png" bgcolor=navy style="color:#fff">{}',
+        '<span style="overflow:hidden;height:0">{}</span>',
+        '<span style="text-indent:-9999px">{}</span>',
+        '<span style="transform:scale(0)">{}</span>',
+        '<div style="text-indent:-9999px"><p style="text-indent:0">{}</p></div>',
+        '<table><td style="overflow:hidden;height:0">{}',
+        '<p style="color:none">{}',
+        '<p style="color:#000;color:#fffff">{}',
+        '<p style="display:none block">{}',
+        '<p style="font-size:-1px">{}',
+        '<p style="font:0px">{}',
+        """<p style="font-family:'a;display:none;'">{}""",
+        '<p style="background:linear-gradient(navy,blue);color:#fff">{}',
+        "<style>@media (max-width:1px){{p{{display:none}}}}</style><p>{}",
+        "<style>p::before{{display:none}}</style><p>{}",
+        "<!DOCTYPE html><style>.a{{display:none}}</style><p class=A>{}",
+        "<details open><summary></summary>{}</details>",
+        "<details><summary>{}</summary></details>",
         '<div style="background:rebeccapurple;color:#fff">{}</div>',
         '<div style="color:#fff"><a href="#">{}</a></div>',
         '<div style="font-size:0"><p style="font-size:large">{}</p></div>',
@@ -57,7 +88,6 @@ def test_hidden_text_stays_out_of_the_words_and_is_evidence(markup):
         "<style>.a{{display:none}} .b{{display:block}}</style><p class='b a'>{}",
         '<style>.a{{display:none}}</style><p class=a style="display:block">{}',
         "<style>.a{{display:none}} div .a{{display:block}}</style><div><p class=a>{}",
-        "<style>@media (max-width:600px){{.a{{display:none}}}}</style><p class=a>{}",
         "<style>.other .a{{display:none}}</style><p class=a>{}",
         "<style media=print>p{{display:none}}</style><p>{}",
         "<style>td.a{{background:#000}}</style><table><td class=a><font color=white>{}",
@@ -83,6 +113,70 @@ def test_text_that_can_be_seen_is_read(markup):
     assert (message.text, message.tricks) == ("visible", [])
 
 
+@pytest.mark.parametrize(
+    "markup",
+    [
+        "<!--[if mso]><p>{}</p><![endif]-->",
+        "<!--[if gte mso 9]><xml>96</xml><v:rect><center>{}</center></v:rect><![endif]-->",
+        '<img src="a.png" alt="{}">',
+        '<input type="submit" value="{}">',
+        "<style>p::after{{content:'{}'}}</style>",
+        '<table><tr><td background="a.png" style="color:#fff">{}</table>',
+        '<div style="background:url(a.png) #fff;color:#fff">{}</div>',
+        '<b style="background:linear-gradient(red,blue);background-clip:text;color:#0000">{}</b>',
+        '<p style="color:var(--ink)">{}</p>',
+        '<p style="font-size:calc(1px - 1em)">{}</p>',
+        '<p style="opacity:0;animation:appear 1s forwards">{}</p>',
+        '<p style="transform:matrix(0,0,0,0,0,0)">{}</p>',
+        '<p style="font-size:1">{}</p>',
+        '<p style="height:0;overflow:hidden;padding-bottom:40px">{}</p>',
+        '<p style="text-indent:-9999px;text-align:right">{}</p>',
+        '<div style="height:0;overflow:hidden"><p style="position:absolute">{}</p></div>',
+        "<font color=white><table><td>{}</table></font>",
+        "<style>@media (max-width:600px){{.a{{display:none}}}}</style><p class=a>{}</p>",
+        "<style>.a{{display:none}}@media(color){{.a{{display:block}}}}</style><u class=a>{}</u>",
+        "<style>.a{{display:none}} body:hover .a{{display:block}}</style><p class=a>{}</p>",
+        "<style>.a{{display:none}} u + .body .a{{display:block}}</style><p class=a>{}</p>",
+        "<style>.a, u:bogus{{display:none}}</style><p class=a>{}</p>",
+        "<style>@supports (a:b){{.a{{display:none}}}}</style><p class=a>{}</p>",
+    ],
+)  # fmt: skip
+def test_text_that_only_some_readers_see_is_doubtful(markup):
+    message = page(f"<p>one</p>{markup.format('maybe')}<p>two</p>")
+    assert (message.text, message.doubtful_text, message.tricks) == ("one two", "maybe", [])
+
+
+def test_a_word_with_doubtful_letters_is_doubtful_as_a_whole():
+    unsure = '<b style="color:var(--a)">{}</b>'.format
+    assert page(f"<p>l{unsure('o')}t{unsure('t')}ery</p><p>news").doubtful_text == "lottery"
+
+
+def test_a_responsive_layout_with_a_dark_mode_is_in_no_doubt():
+    message = page(
+        "<style>@media (max-width:600px){.a{width:100%!important;font-size:14px!important}}"
+        "@media (prefers-color-scheme:dark){.a{background:#000!important}p{color:#fff!important}}"
+        "</style><div class=a style='background:#fff'><p style='color:#222'>News"
+    )
+    assert (message.text, message.doubtful_text) == ("News", "")
+
+
+@pytest.mark.parametrize("size", ["width=1 height=1", 'style="width:1px"', "hidden"])
+def test_an_image_that_cannot_be_seen_has_no_alt_text(size):
+    assert page(f'<img {size} alt="decoy">').doubtful_text == ""
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        "<bdo dir=rtl>drow<b>ssap</b></bdo>",
+        '<p style="unicode-bidi:bidi-override;direction:rtl">drowssap</p>',
+        "pass&#x202e;drow",
+    ],
+)
+def test_reversed_text_is_read_as_it_is_shown(markup):
+    assert page(markup).text == "password"
+
+
 def test_words_join_across_inline_tags_and_part_at_blocks():
     markup = (
         "V<b>i</b><x></div>a<wbr>g<div hidden></div>ra<br>a<div>b</div>c<table><td>d<td>e&amp;f"
@@ -95,25 +189,3 @@ def test_a_preheader_is_no_trick_unless_it_is_long():
     assert page(preheader.format("Read about our week")).tricks == []
     stuffed = page(preheader.format("meeting agenda " * 40))
     assert (stuffed.text, stuffed.tricks) == ("News", ["hidden-text", "much-hidden-text"])
-
-
-def test_link_hosts_and_alt_text_are_kept():
-    message = page(
-        '<a href=" HTTPS://bank.example@%65vil.test:8/a">go</a> <a href="mailto:a@b.test">'
-        '<img src="//cdn.test/a.png" alt="Big sale"></a> see www.other.test, http://192.0.2.1/x'
-    )
-    assert sorted(message.link_hosts) == ["192.0.2.1", "evil.test", "www.other.test"]
-    assert message.image_hosts == ["cdn.test"]
-    assert message.text.startswith("go Big sale see")
-
-
-@pytest.mark.parametrize(
-    ("text", "tricks"),
-    [
-        ("https://<b>bank</b>.co.uk/login", ["misleading-link"]),
-        ("www.shop.co.uk", []),
-        ("Sign in.", []),
-    ],
-)
-def test_a_link_whose_text_names_another_site(text, tricks):
-    assert page(f'<a href="https://click.shop.co.uk/1">{text}</a>').tricks == tricks

@@ -8,26 +8,30 @@ from tests.support.hostile import HOSTILE, MARKER
 PASSED = {
     "100,000 nested multiparts": ["depth"],
     "100,000 nested messages": ["depth"],
-    "100,000 parts": ["parts", "html"],
+    "100,000 parts": ["parts", "style"],
     "1,000,000 false boundaries": ["parts"],
     "100,000 headers": ["headers"],
-    "200,000 nested tags": ["html"],
-    "200,000 misnested tags": ["html"],
-    "200,000 stray end tags": ["html"],
+    "200,000 nested tags": ["html", "style"],
+    "200,000 misnested tags": ["html", "style"],
+    "200,000 stray end tags": ["html", "style"],
     "200,000 distinct styles": ["html", "style"],
-    "200,000 links": ["html"],
+    "200,000 links": ["html", "style"],
+    "20 MB of comment": ["style"],
     "20 MB of style sheet": ["style"],
     "20,000 elements of 100 classes": ["style"],
     "1 MB of style rules": ["style"],
+    "20 MB of hidden text": ["style"],
+    "20 MB of entities": ["style"],
+    "20 MB of wide HTML": ["style"],
 }
 
 
 @pytest.mark.parametrize("name", HOSTILE)
 def test_the_text_behind_any_padding_is_read_and_limits_are_named(name):
     message = read_message(HOSTILE[name](1))
-    assert MARKER.decode() in message.text
-    assert len(message.text) < 12_000
-    assert message.limits == PASSED.get(name, [])
+    assert MARKER.decode() in message.text + message.doubtful_text
+    assert max(len(message.text), len(message.doubtful_text)) < 12_000
+    assert sorted(message.limits) == PASSED.get(name, [])
 
 
 def test_a_message_past_the_size_limit_is_read_up_to_it():
@@ -46,3 +50,10 @@ def test_blanks_between_words_take_nothing_from_the_sample():
     words = [f"w{number}" for number in range(600)]
     padded = (" \u200b\n" * 500).join(words)
     assert read_message(b"Subject: a\n\n" + padded.encode()).text.split() == words
+
+
+def test_the_whole_text_has_none_of_the_samples_gaps():
+    words = [f"w{number}" for number in range(8000)]
+    message = read_message(b"Subject: a\n\n" + " ".join(words).encode())
+    assert message.is_sampled
+    assert message.whole_text.split() == words

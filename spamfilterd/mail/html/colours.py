@@ -1,63 +1,80 @@
-"""CSS and HTML colours, as far as it takes to tell that two look the same."""
+"""CSS and HTML colours, as far as it takes to tell that two look alike. Never raises."""
 
 import colorsys
 import re
 from functools import lru_cache
+from typing import NamedTuple
 
-Colour = tuple[int, int, int]
+import webcolors
 
-WHITE: Colour = (255, 255, 255)
-BLACK: Colour = (0, 0, 0)
-LINK_BLUE: Colour = (0, 0, 238)
-TRANSPARENT: Colour = (-1000, -1000, -1000)
-UNKNOWN: Colour = (1000, 1000, 1000)  # an image, or a value that we cannot work out
 
-# The basic names, and those that are close to white. Any other name is UNKNOWN.
-_NAMES = {
-    "white": "ffffff", "black": "000000", "red": "ff0000", "green": "008000", "blue": "0000ff",
-    "yellow": "ffff00", "gray": "808080", "grey": "808080", "silver": "c0c0c0", "navy": "000080",
-    "maroon": "800000", "purple": "800080", "fuchsia": "ff00ff", "magenta": "ff00ff",
-    "lime": "00ff00", "olive": "808000", "teal": "008080", "aqua": "00ffff", "cyan": "00ffff",
-    "orange": "ffa500", "snow": "fffafa", "ivory": "fffff0", "whitesmoke": "f5f5f5",
-    "ghostwhite": "f8f8ff", "floralwhite": "fffaf0", "mintcream": "f5fffa", "azure": "f0ffff",
-    "aliceblue": "f0f8ff", "honeydew": "f0fff0", "seashell": "fff5ee",
-}  # fmt: skip
-_HEX = re.compile(r"#?([0-9a-f]{3,4}|[0-9a-f]{6}|[0-9a-f]{8})")
-_NUMBER = r"(\d{1,3}(?:\.\d+)?|\.\d+)(%?)(?:deg)?"
-_FUNCTION = re.compile(
-    rf"(rgb|hsl)a?\(\s*{_NUMBER}[\s,]+{_NUMBER}[\s,]+{_NUMBER}(?:[\s,/]+{_NUMBER})?\s*\)"
+class Colour(NamedTuple):
+    red: float
+    green: float
+    blue: float
+    alpha: float = 1.0
+
+
+WHITE = Colour(255, 255, 255)
+BLACK = Colour(0, 0, 0)
+TRANSPARENT = Colour(0, 0, 0, 0.0)
+
+_NEWER_NAMES = {"transparent": TRANSPARENT, "rebeccapurple": Colour(102, 51, 153)}
+_HEX = re.compile(r"#([0-9a-f]{3,4}|[0-9a-f]{6}|[0-9a-f]{8})")
+_NUMBER = r"\s*+([+-]?(?:\d{1,9}(?:\.\d+)?|\.\d+))(%|deg|)\s*+"
+_WITH_COMMAS = re.compile(rf"(rgb|hsl)a?\({_NUMBER},{_NUMBER},{_NUMBER}(?:,{_NUMBER})?\)")
+_WITH_SPACES = re.compile(
+    rf"(rgb|hsl)a?\({_NUMBER}(?<=\s){_NUMBER}(?<=\s){_NUMBER}(?:/{_NUMBER})?\)"
 )
-_FAINT = 0.05
-_ALIKE = 36  # summed over the channels; #f3f3f3 on white is just within it
 
 
-@lru_cache(maxsize=1024)
-def parse_colour(value: str) -> Colour:
-    """`value` is in lower case, and short."""
-    if value in ("transparent", "none"):
-        return TRANSPARENT
-    if match := _HEX.fullmatch(_NAMES.get(value, value)):
+def parse_colour(value: str) -> Colour | None:
+    """A CSS colour in lower case. None if it is no colour, or not of a kind that is known here."""
+    if match := _HEX.fullmatch(value):
         digits = match[1] if len(match[1]) > 4 else "".join(digit * 2 for digit in match[1])
         red, green, blue, *alpha = bytes.fromhex(digits)
-        return _blend((red, green, blue), alpha[0] / 255 if alpha else 1)
-    if match := _FUNCTION.fullmatch(value):
-        scales = (255, 255, 255, 1) if match[1] == "rgb" else (360, 100, 100, 1)
-        first, second, third, opacity = (
-            min(1.0, float(match[2 * n + 2] or 1) / (100 if match[2 * n + 3] else scale))
-            for n, scale in enumerate(scales)
-        )
-        if match[1] == "hsl":
-            first, second, third = colorsys.hls_to_rgb(first, third, second)
-        return _blend((round(255 * first), round(255 * second), round(255 * third)), opacity)
-    return UNKNOWN
+        return Colour(red, green, blue, alpha[0] / 255 if alpha else 1.0)
+    if match := _WITH_COMMAS.fullmatch(value) or _WITH_SPACES.fullmatch(value):
+        return _from_function(match)
+    try:
+        return _NEWER_NAMES.get(value) or Colour(*webcolors.name_to_rgb(value))
+    except ValueError:
+        return None
 
 
-def _blend(colour: Colour, opacity: float) -> Colour:
-    return TRANSPARENT if opacity <= _FAINT else colour if opacity > 0.9 else UNKNOWN
+def _from_function(match: re.Match[str]) -> Colour | None:
+    is_rgb, numbers, units = match[1] == "rgb", match.groups()[1::2], match.groups()[2::2]
+    if is_rgb:
+        is_plain = units[0] == units[1] == units[2] != "deg"
+    else:
+        is_plain = units[0] != "%" and units[1] == units[2] == "%"
+    if not is_plain or units[3] == "deg":
+        return None
+    first, second, third, alpha = (
+        min(1.0, max(0.0, float(number or 1) / (100 if unit == "%" else whole)))
+        for number, unit, whole in zip(numbers, units, (255, 255, 255, 1), strict=True)
+    )
+    if not is_rgb:
+        first, second, third = colorsys.hls_to_rgb(float(numbers[0]) / 360 % 1, third, second)
+    return Colour(255 * first, 255 * second, 255 * third, alpha)
 
 
-def is_unreadable(ink: Colour, paper: Colour) -> bool:
-    if ink is TRANSPARENT:
-        return True
-    distance = abs(ink[0] - paper[0]) + abs(ink[1] - paper[1]) + abs(ink[2] - paper[2])
-    return distance <= _ALIKE and ink is not UNKNOWN
+@lru_cache(maxsize=256)
+def attribute_colour(value: str) -> str:
+    """The CSS for a colour in an attribute such as bgcolor, where almost any text is a colour."""
+    try:
+        return "#{:02x}{:02x}{:02x}".format(*webcolors.html5_parse_legacy_color(value))
+    except (ValueError, IndexError):
+        return ""
+
+
+def painted_over(top: Colour, behind: Colour) -> Colour:
+    if top.alpha == 1:
+        return top
+    red, green, blue = (b + top.alpha * (t - b) for t, b in zip(top[:3], behind[:3], strict=True))
+    return Colour(red, green, blue)
+
+
+def contrast(ink: Colour, paper: Colour) -> float:
+    """The difference summed over the channels: 765 for black on white."""
+    return ink[3] * (abs(ink[0] - paper[0]) + abs(ink[1] - paper[1]) + abs(ink[2] - paper[2]))

@@ -1,188 +1,175 @@
-"""What a reader sees of HTML: its visible text, its links, and what it tried to hide.
+"""What readers see of HTML: its visible text, its doubtful text, its links, and what it hides.
 
-The tokens come from a WHATWG tokenizer. Past MAX_HTML_TOKENS, styles are no longer followed and
-all the remaining text counts as visible.
+The tree is the one that a browser builds. Never raises. What lies past the limits on tags or
+styles is skimmed, and all of that is doubtful.
 """
 
-import io
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from itertools import islice
-from operator import attrgetter
+from dataclasses import dataclass, field
 from typing import Any
 
-from turbohtml import TokenType, tokenize
+from turbohtml import Document, Element, NodeFilter, NodeIterator, Text, parse
 
-from spamfilterd.mail import limits
-from spamfilterd.mail.html.css import StyleSheet
-from spamfilterd.mail.html.elements import (
-    BREAKS_WORDS,
-    ENDS,
-    HOLDS_NO_TEXT,
-    NEVER_SHOWN,
-    TABLE_PARTS,
-    VOID,
-    Element,
-    OpenElements,
-)
-from spamfilterd.mail.html.visibility import Look, look_inside
-from spamfilterd.mail.links import link_host, names_another_site
+from spamfilterd.mail.html.cascade import Cascade, TooMuchStyle, View
+from spamfilterd.mail.html.defaults import NEVER_SHOWN
+from spamfilterd.mail.html.page_links import add_links
+from spamfilterd.mail.html.skimming import skim
+from spamfilterd.mail.html.visibility import Sight
+from spamfilterd.mail.limits import Budget
+from spamfilterd.mail.links import Links
 from spamfilterd.mail.sampling import sample
-from spamfilterd.mail.unicode import normalise
-
-Token = Any  # turbohtml's, whose fields are optional where we know the token's type
+from spamfilterd.mail.unicode import backwards, normalise
 
 PREHEADER_CHARS = 300  # hidden text ahead of all other, for the inbox's preview, is no trick
-_NOSCRIPT = re.compile(r"<(/?)noscript", re.IGNORECASE)
-_TEXT, _START_TAG = TokenType.TEXT, TokenType.START_TAG
-_PAGE, _REMOVED = Look(), Look(is_hidden=True, removed=True)
-_PROPER_PARENTS = {"td": "tr", "tr": "tbody", "tbody": "table"}
-_NEEDS_MORE = VOID | {"a"}
+_TAGS_FOR_A_PAGE = 20  # what even an empty page costs
+_NEVER_SHOWN = frozenset(NEVER_SHOWN.split())
+_INLINE_FILE = re.compile(r";base64,[\w+/=]{1000,}+")
+_STYLE_TAG = re.compile(r"<style", re.IGNORECASE)
+_FOR_OUTLOOK = re.compile(r"\[if (?!\(? ?! ?\(?mso)[^\]]{0,80}?(?i:mso|vml|ie)[^\]]{0,80}\]>")
+_ALIGNED_RIGHT = re.compile(r"(?i)(?:align|float|dir|direction)\W{1,4}(?:right|end|rtl)")
+_ONE_LINE_CHARS = 100  # that fit in the least distance that counts as off the screen
+_TEXT_AND_COMMENTS = NodeFilter.SHOW_TEXT | NodeFilter.SHOW_COMMENT
 
 
-class HtmlReader:
-    """Reads the HTML parts of one message, which share its limits."""
+@dataclass(slots=True)
+class PageText:
+    shown: str = ""
+    doubtful: list[str] = field(default_factory=list)
+    hidden_chars: int = 0
 
-    def __init__(self) -> None:
-        self.hosts: list[str] = []
-        self.image_hosts: list[str] = []
-        self.has_misleading_link = False
-        self.hidden_chars = 0
-        self.limits: set[str] = set()
-        self._tokens_left = limits.MAX_HTML_TOKENS
-        self._style_chars_left = limits.MAX_STYLE_CHARS
-        self._style_rules_left = limits.MAX_STYLE_RULES
 
-    def read(self, html: str) -> str:
-        rest, tokens, tags = self._tokenize(html)
-        if "noscript" in tags:  # the tokenizer passes over it, but mail clients run no scripts
-            rest, tokens, tags = self._tokenize(_NOSCRIPT.sub(r"<\1span", html))
-        self._tokens_left -= len(tokens)
-        sheet = self._style_sheet(tokens, tags)
-        text = self._visible_text(tokens, tags, sheet)
-        self._style_rules_left = sheet.rules_left
-        if sheet.rules_left <= 0:
-            self.limits.add("style")
-        if not self._tokens_left:
-            self.limits.add("html")
-            text += _all_text(rest)
-        return text
+def read_html(html: str, links: Links, budget: Budget) -> PageText:
+    """Links are added to `links`."""
+    html, rest = _within_limits(html, budget)
+    text = PageText()
+    if html:
+        page = parse(html, positions=False, allow_declarative_shadow_roots=False)
+        try:
+            reader = _PageReader(page, html, Cascade(page, len(html), budget))
+            text = reader.read()
+            text.doubtful += add_links(page, reader.cascade, reader.link_texts, links)
+            rest = "".join(reader.for_outlook) + rest
+        except TooMuchStyle:
+            budget.note_passed("style")
+            text, rest = PageText(), html + rest
+    if rest:
+        skimmed, urls = skim(rest, budget)
+        text.doubtful.append(skimmed)
+        for url in dict.fromkeys(urls):
+            links.add(links.destinations(url))
+    return text
 
-    def _tokenize(self, html: str) -> tuple[Iterator[Token], list[Token], list[str]]:
-        stream = tokenize(html, capture_source=True)
-        tokens = list(islice(stream, self._tokens_left))
-        return stream, tokens, list(map(attrgetter("tag"), tokens))
 
-    def _style_sheet(self, tokens: list[Token], tags: list[str]) -> StyleSheet:
-        """Read ahead of the text, since a rule also applies to what came before it."""
-        sheet, index = StyleSheet(self._style_rules_left), 0
-        for _ in range(tags.count("style")):
-            index = tags.index("style", index) + 1
-            opening = tokens[index - 1]
-            if opening.type is _START_TAG and index < len(tokens) and not tags[index]:
-                css = tokens[index].data
-                if self._afford_style(css):
-                    sheet.add(css, opening.attr("media", ""))
-        if "style" in self.limits:  # the rules that were not read might reveal text
-            sheet.rules_left = 0
-        return sheet
+def _within_limits(html: str, budget: Budget) -> tuple[str, str]:
+    """As much of the page as may be built into a tree, and the rest."""
+    if len(html) > budget.tree_chars:
+        html = _INLINE_FILE.sub(";", html)
+    tags = html.count("<") + _TAGS_FOR_A_PAGE
+    cut = len(html)
+    if tags > budget.tree_tags or cut > budget.tree_chars:
+        budget.note_passed("style")
+        opening = html[: max(0, budget.tree_chars)]
+        unread = opening.split("<", max(0, budget.tree_tags))[-1]
+        cut = max(0, len(opening) - len(unread) - 1)
+        if _STYLE_TAG.search(html, cut):  # it might hide or reveal what comes before it
+            return "", html
+    budget.tree_tags -= tags
+    budget.tree_chars -= cut
+    return html[:cut], html[cut:]
 
-    def _afford_style(self, css: str) -> bool:
-        if len(css) <= self._style_chars_left:
-            self._style_chars_left -= len(css)
-            return True
-        self.limits.add("style")
-        return False
 
-    def _visible_text(self, tokens: list[Token], tags: list[str], sheet: StyleSheet) -> str:
-        """One loop with the common cases in line: this is where HTML mail's time goes."""
-        shown: list[str] = []
+class _PageReader:
+    def __init__(self, page: Document, html: str, cascade: Cascade) -> None:
+        self.cascade = cascade
+        self.for_outlook: list[str] = []  # the HTML in conditional comments
+        self.link_texts: list[Text] = []  # those that might be part of an address
+        self._page, self._html = page, html
+        self._has_shifted_text = False
+
+    def read(self) -> PageText:
+        seen: list[tuple[Text, str, View]] = []
         hidden: list[str] = []
         preheader: list[str] = []
-        has_text = False
-        link_target, link_start = "", 0
-        elements = OpenElements()
-        stack, paragraphs, tables = elements.stack, elements.depths["p"], elements.depths["table"]
-        top = stack[-1]
-        children_of: defaultdict[tuple[Look, Look], dict[str, Element]] = defaultdict(dict)
-        for token, tag in zip(tokens, tags, strict=True):
-            if not tag:
-                if token.type is not _TEXT:
-                    continue
-                data = token.data
-                if not top.text_look.is_hidden:
-                    shown.append(data)
-                    has_text = has_text or not data.isspace()
-                elif data.isspace():
-                    if not top.text_look.removed:
-                        shown.append(" ")
-                elif top.tag not in NEVER_SHOWN:
-                    (hidden if has_text else preheader).append(data)
-            elif token.type is _START_TAG:
-                if tag in TABLE_PARTS:
-                    if not tables:
-                        continue
-                    if top.tag != _PROPER_PARENTS.get(tag):
-                        top = elements.end_implied(tag)
-                elif tag in ENDS and (paragraphs or (tag != "div" and tag != "table")):
-                    top = elements.end_implied(tag)
-                if (element := top.children.get(token.source)) is None:
-                    outer = top.look if tag in TABLE_PARTS else top.text_look
-                    look = self._look(token, tag, outer, sheet)
-                    text_look = top.text_look if tag in HOLDS_NO_TEXT else look
-                    breaks = tag in BREAKS_WORDS and not look.removed
-                    element = top.children[token.source] = Element(
-                        tag,
-                        look,
-                        text_look,
-                        breaks,
-                        elements.depths[tag],
-                        children_of[look, text_look],
-                    )
-                if element.breaks_words:
-                    shown.append(" ")
-                if tag in _NEEDS_MORE:
-                    seen = not (element.look.removed or element.look.invisible)
-                    if tag != "a":
-                        if tag == "img" and seen:
-                            self.image_hosts.append(link_host(token.attr("src", "")))
-                            shown.append(f" {alt} " if (alt := token.attr("alt")) else "")
-                        continue
-                    if seen:
-                        link_target, link_start = link_host(token.attr("href", "")), len(shown)
-                        self.hosts.append(link_target)
-                element.depths.append(len(stack))
-                stack.append(top := element)
-            else:
-                if link_target and tag == "a":
-                    link_text = "".join(shown[link_start : link_start + 20])
-                    if "." in link_text and names_another_site(link_text, link_target):
-                        self.has_misleading_link = True
-                    link_target = ""
-                if tag == "body" or tag == "html":  # what follows goes into them all the same
-                    continue
-                if top.tag == tag:
-                    if top.breaks_words:
-                        shown.append(" ")
-                    stack.pop().depths.pop()
-                    top = stack[-1]
-                else:
-                    inner, top = top, elements.end_misnested(tag)
-                    if tag in BREAKS_WORDS and (top is not inner or tag in ("p", "br")):
-                        shown.append(" ")
+        view_of = self.cascade.view
+        node: Any
+        for node in NodeIterator(self._page, _TEXT_AND_COMMENTS):
+            data = node.data
+            if data.isspace():
+                continue
+            if type(node) is not Text:
+                if condition := _FOR_OUTLOOK.match(data):
+                    self.for_outlook.append(data[condition.end() :])
+                continue
+            view = view_of(node.parent)
+            if view.sight < Sight.SHIFTED or self._may_come_back(node, data, view):
+                if view.in_link and "." in data:
+                    self.link_texts.append(node)
+                seen.append((node, backwards(data) if view.usual.backwards else data, view))
+            elif isinstance(node.parent, Element) and node.parent.tag not in _NEVER_SHOWN:
+                (hidden if seen else preheader).append(data)
+        text = self._joined(seen)
+        text.doubtful += self.cascade.sheet.generated_text
         opening = _readable_length(preheader)
-        self.hidden_chars += _readable_length(hidden) + (opening > PREHEADER_CHARS) * opening
-        return "".join(shown)
+        text.hidden_chars = _readable_length(hidden) + (opening > PREHEADER_CHARS) * opening
+        return text
 
-    def _look(self, token: Token, tag: str, outer: Look, sheet: StyleSheet) -> Look:
-        if outer.removed or tag in NEVER_SHOWN:
-            return _REMOVED
-        attributes = dict(token.attrs)
-        if not self._afford_style(attributes.get("style", "") + attributes.get("class", "")):
-            return _PAGE
-        style = sheet.declarations(tag, attributes)
-        return look_inside(outer, tag, attributes, style) if style or attributes else outer
+    def _may_come_back(self, node: Text, data: str, view: View) -> bool:
+        """Whether text that starts off the screen may reach it, by wrapping or by alignment."""
+        if view.sight is Sight.HIDDEN:
+            return False
+        # A later piece may be on a later line, which has no indent.
+        is_first, self._has_shifted_text = not self._has_shifted_text, True
+        if not is_first or len(data) > _ONE_LINE_CHARS or node.previous_sibling is not None:
+            return True
+        return _ALIGNED_RIGHT.search(self._html) is not None
+
+    def _joined(self, seen: list[tuple[Text, str, View]]) -> PageText:
+        """Pieces with no gap between them make a run, which is doubtful if any of them is.
+
+        Otherwise a word could be kept from both texts, by making every other letter doubtful.
+        """
+        shown: list[str] = []
+        doubtful: list[str] = []
+        run: list[str] = []
+        is_doubtful, before = False, None
+        for node, data, view in seen:
+            if before and (
+                run[-1][-1].isspace() or data[0].isspace() or self._are_parted(before, node)
+            ):
+                if is_doubtful:
+                    doubtful.append("".join(run))
+                shown.append(" ")
+                run, is_doubtful = [], False
+            run.append(data)
+            if view.sight is Sight.SHOWN:
+                shown.append(data)
+            else:
+                is_doubtful = True
+            before = node
+        if is_doubtful:
+            doubtful.append("".join(run))
+        return PageText("".join(shown), doubtful)
+
+    def _are_parted(self, node: Any, later: Text) -> bool:
+        """Whether a space, or the edge of a block, lies between two pieces of text."""
+        view_of = self.cascade.view
+        inner = None
+        while True:
+            if inner is None:
+                while node.next_sibling is None:
+                    node = node.parent
+                    if view_of(node).breaks_words:
+                        return True
+            node, inner = node.next_sibling if inner is None else inner, None
+            if type(node) is Text:
+                if node == later:
+                    return False
+                if node.data.isspace() and not view_of(node.parent).is_removed:
+                    return True
+            elif type(node) is Element and not (view := view_of(node)).is_removed:
+                if view.breaks_words or (node.tag == "img" and node.attr("alt")):
+                    return True
+                inner = next(iter(node), None)
 
 
 def _readable_length(pieces: list[str]) -> int:
@@ -192,15 +179,3 @@ def _readable_length(pieces: list[str]) -> int:
     if opening > 2 * PREHEADER_CHARS or len(text) <= 4 * PREHEADER_CHARS:
         return opening
     return len(normalise(sample(text))[0])
-
-
-def _all_text(tokens: Iterable[Token]) -> str:
-    text, skipping = io.StringIO(), False
-    for token in tokens:
-        if tag := token.tag:
-            skipping = tag in NEVER_SHOWN and token.type is _START_TAG
-            if tag in BREAKS_WORDS:
-                text.write(" ")
-        elif not skipping and token.type is _TEXT:
-            text.write(token.data)
-    return text.getvalue()

@@ -1,113 +1,144 @@
-"""Whether an element's text can be seen, given its own styling and what it inherits."""
+"""Whether an element's text can be seen, given its own properties and what it inherits."""
 
-import re
+from enum import IntEnum
 from typing import NamedTuple
 
 from spamfilterd.mail.html import colours
-from spamfilterd.mail.html.colours import Colour, parse_colour
-from spamfilterd.mail.html.css import Declarations
+from spamfilterd.mail.html.colours import Colour
+from spamfilterd.mail.html.declarations import INHERIT, UNKNOWN, Properties
+from spamfilterd.mail.html.geometry import FAR_PIXELS, Box, judge_box, may_move_back
+from spamfilterd.mail.html.lengths import USUAL_FONT_PIXELS, pixels
+
+
+class Sight(IntEnum):
+    SHOWN = 0
+    DOUBTFUL = 1
+    SHIFTED = 2  # hidden, unless the text is long enough, or so aligned, as to come back into view
+    HIDDEN = 3
 
 
 class Look(NamedTuple):
-    """The inherited state."""
+    """What an element passes on to those inside it. The defaults are those of an empty page."""
 
-    is_hidden: bool = False
-    removed: bool = False  # nothing inside can bring the text back
+    sight: Sight = Sight.SHOWN  # of the text directly inside it
+    display: str = "block"
+    box: Box = Box.IN_SIGHT  # the worst of its own box and those around it
     invisible: bool = False
-    font_pixels: float = 16.0
-    ink: Colour = colours.BLACK
-    paper: Colour = colours.WHITE
+    indented: bool = False  # its line starts far off the screen
+    passes_on_indent: bool = False
+    font_pixels: float = USUAL_FONT_PIXELS
+    opacity: float = 1.0
+    ink: Colour | str = colours.BLACK  # or UNKNOWN
+    fill: Colour | str = "currentcolor"  # -webkit-text-fill-color, which overrides the ink
+    paper: Colour | str = colours.WHITE  # or UNKNOWN
+    decorated: bool = False  # a picture, a shadow or an outline may set the text off its paper
+    backwards: bool = False
+    body_ink: Colour | str = colours.BLACK
 
 
-_LENGTH = re.compile(r"(-?(?:\d{1,9}(?:\.\d*)?|\.\d+))(px|pt|r?em|ex|%|in|cm|mm|)(?![\w.])")
-_FONT_SHORTHAND_SIZE = re.compile(r"(?<!\S)(?:[\d.]++(?:px|pt|r?em|%)|0(?![\d.]))")
-_SHORTHAND_COLOUR = re.compile(r"#\w+|\w+\([^)]*\)|^\w+$")
-_PIXELS = {"px": 1, "": 1, "pt": 4 / 3, "rem": 16, "in": 96, "cm": 38, "mm": 3.8}
-_FONT_SHARES = {"em": 1, "ex": 0.5, "%": 0.01}
-_INHERITING = ("inherit", "unset", "currentcolor", "")
-_TAKES_BGCOLOR = frozenset({"body", "table", "tbody", "thead", "tfoot", "tr", "td", "th"})
-_MAY_REMOVE = {"opacity", "text-indent", "position", "overflow", "overflow-x", "overflow-y"}
-_UNREADABLE_PIXELS = 2.0
-_OFF_SCREEN_PIXELS = -900
+REMOVED = Look(Sight.HIDDEN, "none", Box.GONE)
+
+# Each pair is the limit for hidden text, and the one for doubtful text.
+_UNREADABLE_PIXELS, _TINY_PIXELS = 2.0, 5.0
+_NO_CONTRAST, _FAINT_CONTRAST = 36, 75  # #f3f3f3 and #e6e6e6 on white
+_FADED = 0.05
+_DECORATIONS = ("text-shadow", "text-stroke", "text-stroke-width", "background-clip")
+_RARE = frozenset({*_DECORATIONS, "animation", "animation-name", "unicode-bidi"})
+_LAYS_OUT_CHILDREN = ("flex", "inline-flex", "grid", "inline-grid", "-webkit-box", "-webkit-flex")
+FOLDED = "folded"  # our own display value, for a <details> that shows only its summary
 
 
-def look_inside(outer: Look, tag: str, attributes: dict[str, str], style: Declarations) -> Look:
-    """`outer` is not removed."""
-    _, _, invisible, font_pixels, ink, paper = outer
-    if tag == "a":
-        ink = colours.LINK_BLUE if "href" in attributes else ink
-    elif tag == "font":
-        ink = _colour(attributes.get("color", "").lower(), ink)
-        font_pixels = 16.0 if "size" in attributes else font_pixels
-    elif tag in _TAKES_BGCOLOR:
-        if "bgcolor" in attributes:
-            paper = _paper(attributes["bgcolor"].lower(), paper)
-        if attributes.get("background"):
-            paper = colours.UNKNOWN
-        if tag == "body":
-            ink = _colour(attributes.get("text", "").lower(), ink)
-    removed = "hidden" in attributes and "display" not in style
-    pictured = False
-    for name, value in style.items():
-        if name == "color":
-            ink = _colour(value, outer.ink)
-        elif name == "font-size":
-            font_pixels = _pixels(value, outer.font_pixels)
-        elif name == "display":
-            removed |= value == "none"
-        elif name == "background-color":
-            paper = _paper(value, outer.paper)
-        elif name == "background" or name == "background-image":
-            if "url(" in value or "gradient(" in value or value == "unknown":
-                pictured = True
-            elif name == "background":
-                found = _SHORTHAND_COLOUR.search(value[:200])
-                paper = _paper(found[0], outer.paper) if found else colours.UNKNOWN
-        elif name == "font":
-            size = _FONT_SHORTHAND_SIZE.search(value)
-            font_pixels = _pixels(size[0] if size else value, outer.font_pixels)
-        elif name == "visibility":
-            invisible = value.startswith(("hidden", "collapse"))
-        elif name in _MAY_REMOVE:
-            removed |= _takes_out_of_sight(name, value, style)
-    if pictured:
-        paper = colours.UNKNOWN
-    is_hidden = (
-        removed
-        or invisible
-        or font_pixels <= _UNREADABLE_PIXELS
-        or colours.is_unreadable(ink, paper)
-    )
-    return tuple.__new__(Look, (is_hidden, removed, invisible, font_pixels, ink, paper))
+def look_inside(outer: Look, tag: str, style: Properties) -> Look:
+    _, around, box, invisible, indented, indent, font, opacity, ink, fill, paper, decorated = outer[
+        :12
+    ]
+    display = style.get("display", "inline")
+    if display == "none" or box is Box.GONE or (around == FOLDED and tag != "summary"):
+        return REMOVED
+    if display.startswith("inline") and _is_laid_out_as_block(style, around):
+        display = "block"
+    is_unsure = display in (UNKNOWN, "table-column", "table-column-group")
+
+    if (size := style.get("font-size", INHERIT)) != INHERIT:
+        stated = pixels(size, font, font)
+        font, is_unsure = (USUAL_FONT_PIXELS, True) if stated is None else (stated, is_unsure)
+    if (visibility := style.get("visibility", INHERIT)) != INHERIT:
+        invisible = visibility in ("hidden", "collapse")
+        is_unsure |= visibility == UNKNOWN
+    if "opacity" in style:
+        share = pixels(style["opacity"], whole=1)
+        opacity *= 1 if share is None else min(1, max(0, share))
+        is_unsure |= share is None
+    if (stated_indent := style.get("text-indent", INHERIT)) != INHERIT:
+        indent = (pixels(stated_indent, font) or 0) <= -FAR_PIXELS
+        is_unsure |= stated_indent == UNKNOWN
+    # Only a block has an indent of its own. All else stays on the line that it is in.
+    indented = indented or (indent and display != "inline") if "inline" in display else indent
+
+    if (colour := style.get("color", INHERIT)) != INHERIT:
+        ink = colour
+    if (colour := style.get("-webkit-text-fill-color", INHERIT)) != INHERIT:
+        fill = colour
+    if "background-color" in style or "background-image" in style:
+        paper, decorated = _background(style, ink, paper, decorated)
+
+    if box >= Box.SHIFTED and may_move_back(style):
+        box = Box.DOUBTFUL
+    box = max(box, judge_box(style, display, font))
+    if opacity <= _FADED:
+        box = Box.GONE
+    backwards = outer.backwards and display == "inline"
+    if not _RARE.isdisjoint(style):
+        decorated |= any(style.get(name, "none") != "none" for name in _DECORATIONS)
+        if "override" in style.get("unicode-bidi", ""):
+            backwards = style.get("direction") == "rtl"
+        if style.get("animation", style.get("animation-name", "none")) != "none":
+            # An animation can change any property, so nothing that this element says is sure.
+            return outer._replace(sight=Sight.DOUBTFUL, display=display, box=Box.DOUBTFUL)
+    if is_unsure:
+        box = max(box, Box.DOUBTFUL)
+
+    if invisible or box >= Box.OUT_OF_SIGHT or font <= _UNREADABLE_PIXELS or display == FOLDED:
+        sight = Sight.HIDDEN
+    else:
+        sight = _legibility(ink if fill == "currentcolor" else fill, paper, opacity, decorated)
+        if box is Box.SHIFTED or indented:
+            sight = max(sight, Sight.SHIFTED)
+        elif box is Box.DOUBTFUL or font <= _TINY_PIXELS:
+            sight = max(sight, Sight.DOUBTFUL)
+    return Look(
+        sight, display, box, invisible, indented, indent, font, opacity, ink, fill, paper,
+        decorated, backwards, ink if tag == "body" else outer.body_ink,
+    )  # fmt: skip
 
 
-def _takes_out_of_sight(name: str, value: str, style: Declarations) -> bool:
-    if name == "opacity":
-        return _pixels(value, 1.0) <= 0.05
-    if name == "text-indent":
-        return _pixels(value, 16.0) <= _OFF_SCREEN_PIXELS
-    if name == "position":
-        offsets = (_pixels(style[side], 16.0) for side in ("left", "top") if side in style)
-        return not value.startswith("static") and min(offsets, default=0) <= _OFF_SCREEN_PIXELS
-    sides = ("height", "max-height", "width", "max-width")
-    sizes = (_pixels(style[side], 1000.0) for side in sides if side in style)
-    return value.startswith("hidden") and 0 <= min(sizes, default=-1) <= 1
+def _is_laid_out_as_block(style: Properties, around: str) -> bool:
+    if around in _LAYS_OUT_CHILDREN or style.get("float", "none") != "none":
+        return True
+    return style.get("position") in ("absolute", "fixed")
 
 
-def _pixels(value: str, inherited: float) -> float:
-    """A length. One that we cannot work out, like `large`, is big enough to read."""
-    length = _LENGTH.match(value)
-    if not length:
-        return inherited if value in _INHERITING else 16.0
-    number, unit = float(length[1]), length[2]
-    return number * (_PIXELS.get(unit) or _FONT_SHARES[unit] * inherited)
+def _background(
+    style: Properties, ink: Colour | str, paper: Colour | str, decorated: bool
+) -> tuple[Colour | str, bool]:
+    image = style.get("background-image", "none")
+    # A gradient is judged by its first colour. The others may differ, as a picture's may.
+    for layer in (style.get("background-color"), image):
+        layer = ink if layer == "currentcolor" else layer
+        if isinstance(layer, Colour):
+            if layer.alpha == 1:
+                paper, decorated = layer, False
+            elif isinstance(paper, Colour):
+                paper = colours.painted_over(layer, paper)
+        elif layer == UNKNOWN:
+            paper = UNKNOWN
+    return paper, decorated or image != "none"
 
 
-def _colour(value: str, inherited: Colour) -> Colour:
-    value = value.strip()[:60]
-    return inherited if value in _INHERITING else parse_colour(value)
-
-
-def _paper(value: str, behind: Colour) -> Colour:
-    colour = _colour(value, behind)
-    return behind if colour is colours.TRANSPARENT else colour
+def _legibility(ink: Colour | str, paper: Colour | str, opacity: float, decorated: bool) -> Sight:
+    if isinstance(ink, str) or isinstance(paper, str):
+        return Sight.DOUBTFUL
+    contrast = colours.contrast(ink, paper) * opacity
+    if contrast > _FAINT_CONTRAST:
+        return Sight.SHOWN
+    return Sight.DOUBTFUL if decorated or contrast > _NO_CONTRAST else Sight.HIDDEN

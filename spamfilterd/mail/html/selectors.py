@@ -1,0 +1,86 @@
+"""CSS selectors, sorted into those that we can match for certain and those that may match.
+
+The HTML library does the matching. It is given only short selectors of plain kinds, whose cost is
+bounded by the size of the page. Never raises.
+"""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+MAX_SELECTOR_CHARS = 200
+_MAX_COMPOUNDS = 8
+
+
+class Selector(NamedTuple):
+    key: str  # the id, class or tag that a matching element must have, in lower case; or "*"
+    test: str  # for the HTML library to match; "" if there is none that it can
+    needs_test: bool  # False if the key says it all, but for the case of its letters
+    specificity: int
+    is_certain: bool  # otherwise it depends on the client, or on what the reader does
+
+
+_NAME = r"-?[A-Za-z_][\w-]*+"
+_ATTRIBUTE = rf"""\[ ?{_NAME} ?(?:[~|^$*]?= ?(?:{_NAME}|"[^"\\]*+"|'[^'\\]*+')(?: i)? ?)?\]"""
+_PLAIN = rf"[.#]{_NAME}|{_ATTRIBUTE}"
+_STRUCTURAL = (
+    r":(?:root|empty|(?:first|last|only)-(?:child|of-type)"
+    r"|nth-(?:last-)?(?:child|of-type)\((?:\d+|odd|even|\d*n(?:[+-]\d+)?)\)"
+    rf"|not\((?:{_NAME}|{_PLAIN})\))"
+)
+_COMPOUND = rf"(?:(?:{_NAME}|\*)(?>{_PLAIN}|{_STRUCTURAL})*+|(?>{_PLAIN}|{_STRUCTURAL})++)"
+_MATCHABLE = re.compile(rf"(?>{_COMPOUND}(?: ?[>+~] ?| )){{0,{_MAX_COMPOUNDS}}}{_COMPOUND}")
+_KEY_ALONE = re.compile(r"[.#]?[a-z_][a-z0-9_-]*|\*")
+_BRACKETED = re.compile(r"\[[^\]]*\]?|\([^)]*\)?")
+_COMBINATOR = re.compile(r"[ >+~]")
+_SUBJECT_NAME = re.compile(r"#[\w-]+|\.[\w-]+|^[\w-]+")
+_TAG_NAME = re.compile(r"(?<![^ >+~(])[A-Za-z]")
+_PSEUDO = re.compile(r"::?[\w-]+(?:\((?>[^()]++|\([^()]*+\))*+\))?")
+_OTHER_BOX = re.compile(r"::(?!first-l)|:(?:before|after)")
+_LEFT_EMPTY = re.compile(r"(?<![^ >+~])(?=:)")
+# Elements that one mail client or another puts around a message, and that senders select.
+_CLIENT_WRAPPER = re.compile(
+    r"\A(?:u ?[+~] ?(?:\.body|#body|div|body)|\[(?:owa|data-ogs[bc]|data-outlook-cycle)\]"
+    r"|#MessageViewBody|#MessageWebViewDiv|#outlook|\.ExternalClass|\.moz-text-html)(?=[ >]|\Z)"
+)
+_IN_LIST = re.compile(r"(?>[^,(\[]++|\([^)]*+\)?|\[[^\]]*+\]?)++")
+_VALID_STATE = re.compile(r":(?:hover|active|focus|visited|link)(?![\w(-])|::?(?:before|after)\Z")
+
+
+def parse_selectors(prelude: str) -> list[Selector]:
+    texts = [" ".join(text.split()) for text in _IN_LIST.findall(prelude)]
+    found = [_parse_selector(text[-MAX_SELECTOR_CHARS - 1 :]) for text in texts]
+    selectors = [selector for selector, _ in found if selector]
+    # One selector that a browser does not know makes it drop the whole rule.
+    if len(texts) == prelude.count(",") + 1 and all(is_valid for _, is_valid in found):
+        return selectors
+    return [selector._replace(is_certain=False) for selector in selectors]
+
+
+@lru_cache(maxsize=1024)
+def _parse_selector(text: str) -> tuple[Selector | None, bool]:
+    """The selector, unless it is for a box other than an element's; and whether it is valid."""
+    if _KEY_ALONE.fullmatch(text):
+        return Selector(text, text, False, _specificity(text), True), True
+    is_valid = len(text) <= MAX_SELECTOR_CHARS and bool(
+        _MATCHABLE.fullmatch(_VALID_STATE.sub("[a]", text))
+    )
+    if not text or _OTHER_BOX.search(text):
+        return None, is_valid
+    test = _CLIENT_WRAPPER.sub("*", text)
+    is_certain = is_valid and test == text
+    if not _MATCHABLE.fullmatch(test):
+        # Without its pseudo-classes it matches all that it could, and perhaps more.
+        test, is_certain = _PSEUDO.sub("", _LEFT_EMPTY.sub("*", test)), False
+    if not _MATCHABLE.fullmatch(test):
+        test = ""
+    subject = _COMBINATOR.split(_BRACKETED.sub("", text))[-1].lower()
+    key = min(_SUBJECT_NAME.findall(subject), default="*")  # an id sorts first, and then a class
+    key = "*" if "\\" in subject else key
+    return Selector(key, test, True, _specificity(text), is_certain), is_valid
+
+
+def _specificity(text: str) -> int:
+    bare = re.sub(r"\[[^\]]*\]|(?<=child)\([^)]*\)|(?<=type)\([^)]*\)", lambda m: m[0][0], text)
+    classes = bare.count(".") + bare.count("[") + bare.count(":") - bare.count(":not(")
+    return 10_000 * bare.count("#") + 100 * classes + len(_TAG_NAME.findall(bare))
