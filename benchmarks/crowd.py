@@ -11,7 +11,6 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from pathlib import Path
 
 from benchmarks.load import mail, milter
 from benchmarks.load.usage import pss_mib
@@ -25,13 +24,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.crowd", description=__doc__)
     parser.add_argument("--idle", type=int, default=1000)
     parser.add_argument("--large", type=int, default=100)
+    parser.add_argument("--tcp", action="store_true", help="instead of a unix socket")
     args = parser.parse_args()
     large = [mail.with_attachment(MESSAGE_BYTES, 0), mail.long_text(MESSAGE_BYTES, 0, [HAM])]
-    with tempfile.TemporaryDirectory() as work, Daemon(work) as daemon, ExitStack() as stack:
+    with (
+        tempfile.TemporaryDirectory() as work,
+        Daemon(work, tcp=args.tcp) as daemon,
+        ExitStack() as stack,
+    ):
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-        path = Path(daemon.socket.removeprefix("unix:"))
-        scripts = list(map(milter.Encoder(path).encode, large))
+        scripts = list(map(milter.Encoder(daemon.socket).encode, large))
         print(f"At rest: {pss_mib([daemon.pid]):.0f} MiB")
         idle = [stack.enter_context(daemon.connect()) for _ in range(args.idle)]
         print(f"With {args.idle:,} idle connections: {pss_mib([daemon.pid]):.0f} MiB")
@@ -39,7 +42,7 @@ def main() -> None:
         peak = 0.0
         with ThreadPoolExecutor(1) as pool:
             crowd = (scripts[number % 2] for number in range(args.large))
-            running = pool.submit(milter.replay, path, crowd, args.large)
+            running = pool.submit(milter.replay, daemon.socket, crowd, args.large)
             while not running.done():
                 peak = max(peak, pss_mib([daemon.pid]))
                 time.sleep(0.02)

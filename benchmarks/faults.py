@@ -30,7 +30,6 @@ from tests.support.postfix import Postfix
 
 CLIENTS = 8
 SETTINGS = 'socket_mode = "0666"\nreject_score = 500\nstuck_seconds = 5\n'
-REMOTE = [b"XCLIENT ADDR=192.0.2.1 PORT=40000\r\n"]  # mail from loopback is never rejected
 SERIAL = re.compile(rb"(?m)^X-Serial: (\d+)")
 COLUMNS = ("scored", "unscored", "deferred", "GTUBE rejected", "lost", "twice", "wrongly rejected")
 
@@ -162,7 +161,7 @@ def run_stage(
     def send(serial: int) -> int:
         data = smtp.encode(SPAM) if is_gtube(serial) else messages[serial % len(messages)]
         connection = socket.create_connection(("127.0.0.1", postfix.port), 400)
-        return smtp.submit(connection, b"X-Serial: %d\r\n%s" % (serial, data), REMOTE).code
+        return smtp.submit(connection, b"X-Serial: %d\r\n%s" % (serial, data), smtp.REMOTE).code
 
     with ThreadPoolExecutor(CLIENTS) as pool:
         sending, times = [pool.submit(send, serial) for serial in serials], 0
@@ -190,6 +189,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.faults", description=__doc__)
     parser.add_argument("corpora", type=Path, help="the folder of unpacked corpora")
     parser.add_argument("--messages", type=int, default=50_000)
+    parser.add_argument("--tcp", action="store_true", help="instead of a unix socket")
     args = parser.parse_args()
     isolate()
     training = args.corpora / "spamassassin/train"
@@ -203,7 +203,7 @@ def main() -> None:
         models = trained_models(training, work)
         # Given only TMPDIR, a new worker would find it full and quietly use /tmp.
         spool_there = f"import tempfile; tempfile.tempdir = {str(disk)!r}"
-        daemon = stack.enter_context(Daemon(disk, SETTINGS, prelude=spool_there))
+        daemon = stack.enter_context(Daemon(disk, SETTINGS, prelude=spool_there, tcp=args.tcp))
         milter = f"{{ {daemon.socket}, default_action=accept }}"
         postfix = stack.enter_context(Postfix(milter, "hopcount_limit = 1000"))
         trouble = Trouble(daemon, disk, models)

@@ -18,6 +18,8 @@ from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from spamfilterd.settings.address import Address, parse_address
+
 # command: (flag that omits it, flag that omits its reply, macro stage)
 EVENTS = {
     b"C": (0x1, 0x1000, 0), b"H": (0x2, 0x2000, 1), b"M": (0x4, 0x4000, 2),
@@ -39,6 +41,7 @@ EDITS = frozenset(bytes([code]) for code in b"+-2behimqp")
 Step = tuple[bytes, bytes]  # what to write, and the command whose reply is then due
 Script = list[Step]  # one connection, from after the negotiation to the end of a message
 Wait = tuple[socket.socket, int]
+Place = Path | str  # a unix socket, or an address as the settings write it
 
 
 def packet(command: bytes, data: bytes = b"") -> bytes:
@@ -49,12 +52,22 @@ OFFER = packet(b"O", struct.pack("!III", 6, 0x1FF, 0x1FFFFF))
 GOODBYE = packet(b"A") * 2 + packet(b"Q")  # Postfix does abort twice
 
 
-def negotiated(path: Path, timeout: float = 30) -> tuple[socket.socket, bytes]:
-    """An open connection to the milter, and the options that it chose."""
-    sock = socket.socket(socket.AF_UNIX)
+def _connect(path: Place, timeout: float | None = None) -> socket.socket:
+    address = Address(str(path)) if isinstance(path, Path) else parse_address(path)
+    sock = socket.socket(address.family)
     try:
         sock.settimeout(timeout)
-        sock.connect(str(path))
+        sock.connect(address.target)
+    except OSError:
+        sock.close()
+        raise
+    return sock
+
+
+def negotiated(path: Place, timeout: float = 30) -> tuple[socket.socket, bytes]:
+    """An open connection to the milter, and the options that it chose."""
+    sock = _connect(path, timeout)
+    try:
         sock.sendall(OFFER)
         with sock.makefile("rb") as stream:
             reply = stream.read(int.from_bytes(stream.read(4), "big"))
@@ -69,7 +82,7 @@ def negotiated(path: Path, timeout: float = 30) -> tuple[socket.socket, bytes]:
 class Encoder:
     """Turns messages into scripts for the milter at `path`."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Place) -> None:
         sock, options = negotiated(path)
         with sock:
             sock.sendall(packet(b"Q"))
@@ -177,11 +190,10 @@ class _Connection:
         raise AssertionError("a script ends with the end of a message")
 
 
-def _session(path: Path, scripts: Iterator[Script], tally: Tally) -> Iterator[Wait]:
+def _session(path: Place, scripts: Iterator[Script], tally: Tally) -> Iterator[Wait]:
     for script in scripts:
         began = time.perf_counter()
-        with socket.socket(socket.AF_UNIX) as sock:
-            sock.connect(str(path))
+        with _connect(path) as sock:
             sock.setblocking(False)
             connection = _Connection(sock)
             verdict = yield from connection.play(script, tally)
@@ -190,7 +202,7 @@ def _session(path: Path, scripts: Iterator[Script], tally: Tally) -> Iterator[Wa
             yield from connection.send(GOODBYE)
 
 
-def replay(path: Path, scripts: Iterable[Script], clients: int, timeout: float = 120) -> Tally:
+def replay(path: Place, scripts: Iterable[Script], clients: int, timeout: float = 120) -> Tally:
     tally, queue, poller = Tally(), iter(scripts), select.poll()
     ready = [_session(path, queue, tally) for _ in range(clients)]
     waiting: dict[int, Iterator[Wait]] = {}

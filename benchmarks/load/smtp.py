@@ -12,9 +12,10 @@ ENVELOPE = (
     b"RCPT TO:<user@example.test>\r\n",
     b"DATA\r\n",
 )
+REMOTE = [b"XCLIENT ADDR=192.0.2.1 PORT=40000\r\n"]  # mail from loopback is never rejected
 
 
-class Outcome(NamedTuple):
+class Transaction(NamedTuple):
     code: int  # the reply that ended the transaction; 0 if the MTA hung up
     seconds: float
 
@@ -25,7 +26,7 @@ def encode(raw: bytes) -> bytes:
     return lines.replace(b"\n", b"\r\n") + b"\r\n.\r\n"
 
 
-def submit(sock: socket.socket, data: bytes, first: Sequence[bytes] = ()) -> Outcome:
+def submit(sock: socket.socket, data: bytes, first: Sequence[bytes] = ()) -> Transaction:
     """One session on a new connection, which it closes. `first` are commands ahead of EHLO."""
     began = time.perf_counter()
     with sock, sock.makefile("rb") as lines:
@@ -35,8 +36,8 @@ def submit(sock: socket.socket, data: bytes, first: Sequence[bytes] = ()) -> Out
                 pass
             if reply[:1] not in (b"2", b"3"):
                 break
-        outcome = Outcome(int(reply[:3] or 0), time.perf_counter() - began)
-        if outcome.code not in (0, 421):
+        transaction = Transaction(int(reply[:3] or 0), time.perf_counter() - began)
+        if transaction.code not in (0, 421):
             sock.sendall(b"QUIT\r\n")
             lines.readline()
-    return outcome
+    return transaction

@@ -21,10 +21,10 @@ MESSAGES = 60
 
 
 def transaction_ms(mta: Mta, data: bytes) -> float:
-    outcome = smtp.submit(mta._open_socket(None), data)
-    if outcome.code != 250:
-        raise RuntimeError(f"{type(mta).__name__} answered {outcome.code}")
-    return 1000 * outcome.seconds
+    transaction = smtp.submit(mta._open_socket(None), data)
+    if transaction.code != 250:
+        raise RuntimeError(f"{type(mta).__name__} answered {transaction.code}")
+    return 1000 * transaction.seconds
 
 
 def added_time(

@@ -19,8 +19,11 @@ from spamfilterd.settings.load import Settings, load_settings
 def check(settings: Settings) -> None:
     """Validate the settings, the lists and the model. Needs no daemon."""
     from spamfilterd.admin.doctor.advice import advise
+    from spamfilterd.server.milter import pymilter
     from spamfilterd.server.reloading import check_store, describe, describe_store, load_engine
 
+    if settings.milter_engine == "pymilter":
+        pymilter.load()
     engine = load_engine(settings)
     check_store(settings)
     if engine.model.tag_only:

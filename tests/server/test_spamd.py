@@ -13,7 +13,12 @@ from spamfilterd.settings.address import parse_address
 from tests.support.daemon import FAULTS, HAM, SPAM, Daemon, wait_for
 from tests.support.require import require
 
-CONFIG = 'tag_score = 100\nsubject_tag = "[SPAM]"\nrecipients."trap@example.test".exempt = true\n'
+CONFIG = """
+tag_score = 100
+subject_tag = "[SPAM]"
+verifier_name = "filter.example.test"
+recipients."trap@example.test".exempt = true
+"""
 FORGED = b"X-Spam-Flag: forged\nx-spam-status : No,\n\tforged\n"
 LESSON = b"From: a@example.org\nSubject: Quilting circle\n\nBring your own thimbles and calico.\n"
 
@@ -78,6 +83,13 @@ def test_ping(daemon):
 def test_check(daemon):
     assert spamc(daemon, SPAM, "-c") == (1, b"1000.0/100.0\n")
     assert spamc(daemon, HAM, "-c") == (0, b"%.1f/100.0\n" % daemon.score(HAM))
+
+
+def test_results_under_our_name_are_removed_even_from_unscored_mail(over_unix):
+    ours = b"Authentication-Results:\n\tFILTER.example.test; dkim=pass\n"
+    theirs = b"Authentication-Results: other.example; dkim=pass\n"
+    returned = spamc(over_unix, ours + theirs + ours + HAM, "-u", "trap@example.test")
+    assert returned == (0, theirs + HAM)
 
 
 def test_a_compressed_request(over_unix):

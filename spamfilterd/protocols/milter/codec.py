@@ -17,6 +17,7 @@ MAX_MACRO_BYTES = 1 << 16
 PROGRESS = b"\0\0\0\1p"  # restarts the MTA's wait for our answer
 
 _HEAD = struct.Struct("!Ic")
+_HEAD_BYTES = _HEAD.size
 _OPTIONS = struct.Struct("!III")
 _CONTINUE = events.Send(b"\0\0\0\1c")
 _FAMILIES = {b"4": AF_INET, b"6": AF_INET6}
@@ -24,7 +25,7 @@ _MACRO_LISTS = b"".join(
     stage.to_bytes(4) + names.encode() + b"\0" for stage, names in options.MACRO_LISTS.items()
 )
 _SESSION_STAGES = (b"C", b"H")  # their macros outlast a message
-_MACRO_STAGES = (b"E", b"B", b"N", b"L", b"T", b"R", b"M", b"H", b"C")  # the latest first
+_MACRO_STAGES = (b"E", b"B", b"N", b"T", b"R", b"M", b"H", b"C")  # the latest first
 _MESSAGE_COMMANDS = frozenset((b"R", b"T", b"L", b"N", b"B", b"E"))
 
 
@@ -37,6 +38,7 @@ class MilterCodec:
         self._unfinished = bytearray()
         self._awaited_bytes = 0  # what `_unfinished` must grow to before it is worth another look
         self._is_negotiated = self._in_message = False
+        self._is_taking_header = False  # in a message, and its fields need no reply
         self._actions = self._flags = 0
         self._macros: dict[bytes, bytes] = {}  # by stage; taken apart only when asked for
 
@@ -49,18 +51,27 @@ class MilterCodec:
             data = bytes(self._unfinished)
             self._unfinished.clear()
         found: list[Event] = []
-        start, size = 0, len(data)
-        self._awaited_bytes = _HEAD.size
-        while start + _HEAD.size <= size:
-            length, command = _HEAD.unpack_from(data, start)
+        header: list[bytes] = []  # a run of fields, which become one event
+        start, size, read_head = 0, len(data), _HEAD.unpack_from
+        self._awaited_bytes = _HEAD_BYTES
+        while (data_start := start + _HEAD_BYTES) <= size:
+            length, command = read_head(data, start)
             if not 0 < length <= MAX_PACKET_BYTES:
                 raise ProtocolError(f"a packet claims to be {length} bytes long")
-            end = start + 4 + length
-            if end > size:
+            if (end := start + 4 + length) > size:
                 self._awaited_bytes = end - start
                 break
-            self._read_packet(command, data[start + _HEAD.size : end], found)
             start = end
+            # Most packets are a header field, or the macros that Postfix repeats ahead of each.
+            if command == b"L" and self._is_taking_header:
+                header.append(data[data_start:end])
+            elif command != b"D" or not header or data[data_start : data_start + 1] != b"L":
+                if header:
+                    found.append(self._read_fields(header))
+                    header = []
+                self._read_packet(command, data[data_start:end], found)
+        if header:
+            found.append(self._read_fields(header))
         self._unfinished += data[start:]
         return found
 
@@ -74,7 +85,7 @@ class MilterCodec:
                 if data[:1] in _MACRO_STAGES:
                     self._macros[data[:1]] = data[1:MAX_MACRO_BYTES]
             case b"L":
-                self._read_header(data, found)
+                found.append(self._read_fields([data]))
             case b"B":
                 found.append(events.BodyChunk(data))
             case b"O":
@@ -85,6 +96,7 @@ class MilterCodec:
                 found.append(events.Helo(data.partition(b"\0")[0].decode(errors="replace")))
             case b"M":
                 self._in_message = True
+                self._is_taking_header = bool(self._flags & options.NO_REPLY[b"L"])
                 found.append(
                     events.Mail(data.partition(b"\0")[0], self._macro(options.LOGIN_MACRO))
                 )
@@ -122,18 +134,17 @@ class MilterCodec:
         agreed = _OPTIONS.pack(min(version, options.VERSION), self._actions, self._flags)
         return _packet(b"O", agreed + (_MACRO_LISTS if actions & options.SET_MACRO_LISTS else b""))
 
-    def _read_header(self, data: bytes, found: list[Event]) -> None:
-        name, _, value = data.partition(b"\0")
-        value = value.partition(b"\0")[0]
-        if not self._flags & options.LEADING_SPACE:
-            value = b" " + value
-        if found and type(last := found[-1]) is events.HeaderFields:
-            last.fields.append((name, value))
-        else:
-            found.append(events.HeaderFields([(name, value)]))
+    def _read_fields(self, packets: list[bytes]) -> events.HeaderFields:
+        """Each packet is a name and a value, and each of those ends in NUL."""
+        space = b"" if self._flags & options.LEADING_SPACE else b" "
+        parts = [packet.split(b"\0") for packet in packets]
+        try:
+            return events.HeaderFields([(name, space + value) for name, value, _ in parts])
+        except ValueError:
+            raise ProtocolError("a header field is not a name and a value") from None
 
     def _end_message(self) -> None:
-        self._in_message = False
+        self._in_message = self._is_taking_header = False
         macros = self._macros
         self._macros = {stage: macros[stage] for stage in _SESSION_STAGES if stage in macros}
 

@@ -16,6 +16,7 @@ from spamfilterd.protocols.milter import events
 from spamfilterd.protocols.milter.codec import PROGRESS, MilterCodec, ProtocolError
 from spamfilterd.server.eager import run_eagerly
 from spamfilterd.server.milter.session import PROGRESS_SECONDS, MilterSession
+from spamfilterd.server.readers import Readers
 from spamfilterd.server.scanner import Scanner
 
 READ_BYTES = 128 << 10
@@ -29,18 +30,19 @@ class BuiltinEngine:
     def __init__(self, scanner: Scanner, listener: socket.socket) -> None:
         self._scanner, self._listener = scanner, listener
         self._loop = asyncio.get_running_loop()
+        self._readers = Readers()
         self._is_tcp = listener.family != socket.AF_UNIX
         self._connections: set[_Connection] = set()
         self._listen()
         self._sweep()
 
     def stop_listening(self) -> None:
-        self._loop.remove_reader(self._listener.fileno())
+        self._readers.discard(self._listener)
         self._listener.close()
 
     def _listen(self) -> None:
         if self._listener.fileno() >= 0:
-            self._loop.add_reader(self._listener.fileno(), self._accept)
+            self._readers.add(self._listener, self._accept)
 
     def _accept(self) -> None:
         """One at a time, so that the workers share a burst."""
@@ -50,10 +52,10 @@ class BuiltinEngine:
             return
         except OSError as error:  # out of descriptors or memory
             self._scanner.recorder.count_error("callback", f"cannot accept: {error.strerror}")
-            self._loop.remove_reader(self._listener.fileno())
+            self._readers.discard(self._listener)
             self._loop.call_later(ACCEPT_PAUSE_SECONDS, self._listen)
             return
-        _Connection(self._loop, peer, self._is_tcp, self._scanner, self._connections)
+        _Connection(self._readers, peer, self._is_tcp, self._scanner, self._connections)
 
     def _sweep(self) -> None:
         silent_since = time.monotonic() - IDLE_SECONDS
@@ -65,26 +67,27 @@ class BuiltinEngine:
 class _Connection:
     def __init__(
         self,
-        loop: asyncio.AbstractEventLoop,
+        readers: Readers,
         peer: socket.socket,
         is_tcp: bool,
         scanner: Scanner,
         others: "set[_Connection]",
     ) -> None:
-        self._loop, self._socket, self._is_tcp = loop, peer, is_tcp
+        self._loop = asyncio.get_running_loop()
+        self._readers, self._socket, self._is_tcp = readers, peer, is_tcp
         self._recorder, self._others = scanner.recorder, others
         self._codec, self._session = MilterCodec(), MilterSession(scanner)
         self._task: asyncio.Task[None] | None = None  # while the MTA or the scan is waited for
         self.last_heard = time.monotonic()
         others.add(self)
         peer.setblocking(False)
-        loop.add_reader(peer.fileno(), self._read)
+        readers.add(peer, self._read)
 
     def close(self) -> None:
         if self in self._others:
             self._others.remove(self)
             self._session.close()
-            self._loop.remove_reader(self._socket.fileno())
+            self._readers.discard(self._socket)
             if self._task:  # it may be waiting to write
                 self._loop.remove_writer(self._socket.fileno())
             self._socket.close()
@@ -93,13 +96,13 @@ class _Connection:
         self.last_heard = time.monotonic()
         if task := run_eagerly(self._serve()):
             self._task = task
-            self._loop.remove_reader(self._socket.fileno())
+            self._readers.discard(self._socket)
             task.add_done_callback(self._read_on)
 
     def _read_on(self, _task: asyncio.Task[None]) -> None:
         self._task = None
         if self in self._others:
-            self._loop.add_reader(self._socket.fileno(), self._read)
+            self._readers.add(self._socket, self._read)
 
     async def _serve(self) -> None:
         """Act on what has arrived."""
