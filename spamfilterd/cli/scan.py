@@ -123,7 +123,7 @@ def _result(
 
 def _as_read(message: Message) -> dict[str, Any]:
     return {
-        "subject": plain_words(message.subject),
+        "subject": plain_words(f"{message.subject} {message.other_subject}"),
         "text": plain_words(f"{message.text} {message.doubtful_text}"),
         "doubtful_text": plain_words(message.doubtful_text),
         "link_hosts": message.link_hosts,

@@ -38,7 +38,7 @@ class Links:
     def __init__(self) -> None:
         self.hosts: dict[str, bool] = {}  # whether a browser is sure to go there
         self.image_hosts: dict[str, None] = {}
-        self.has_misleading_link = False
+        self.pretended_hosts: set[str] = set()  # that the text of a misleading link names
         self._urls_left = MAX_URLS
 
     def destinations(self, url: str, base: str = "") -> list[str]:
@@ -82,14 +82,17 @@ class Links:
                 break
             # Punctuation of the sentence around an address is no part of its host.
             if host := _WRITTEN_HOST.match(unquote(authority[:800])):
-                self.add(self.destinations(f"http://{host[0].strip('.')}{rest}"))
+                destinations = self.destinations(f"http://{host[0].strip('.')}{rest}")
+                if self.pretended_hosts.isdisjoint(destinations):
+                    self.add(destinations)
 
     def check_text(self, link_text: str, destinations: list[str]) -> None:
         """Note a link whose text is an address on a site that it does not lead to."""
         named = _named_host(link_text.strip()[:300].lower())
         if named and not is_gateway(destinations[-1]):
             site = registered_domain(named)
-            self.has_misleading_link |= all(registered_domain(to) != site for to in destinations)
+            if all(registered_domain(host) != site for host in destinations):
+                self.pretended_hosts.add(named)
 
 
 def link_host(url: str, base: str = "") -> str:

@@ -53,6 +53,13 @@ class Message:
         """The text without the sample's gaps, up to `sampling.UNBROKEN_CHARS`. Made on each use."""
         return _as_read(self.unsampled)[0] if self.unsampled else self.text
 
+    @property
+    def other_subject(self) -> str:
+        """Of several Subject fields, most clients show the first, but some show the last."""
+        last = dict(self.headers).get(b"subject", b"")
+        is_other = last != self.header(b"subject")
+        return normalise(decode_header(last, self.charset))[0] if is_other else ""
+
     def header(self, name: bytes) -> bytes:
         return self.fields.get(name, b"")
 
@@ -77,7 +84,9 @@ def read_message(raw: Buffer) -> Message:
     tree = MimeTree(raw)
     message = Message(raw, tree.headers, tree.fields, tree.budget.passed)
     message.media_types = tree.media_types
-    message.charset = next((part.charset for part in tree.shown if part.charset), "")
+    message.charset = next(
+        (part.charset for part in tree.texts if part.charset and not part.is_doubtful), ""
+    )
     message.author = first_mailbox(message.header(b"from"))
     body = Body(tree)
     subject, subject_disguised = normalise(message.header_text(b"subject"))
@@ -90,8 +99,10 @@ def read_message(raw: Buffer) -> Message:
     if len(sampled) < len(body.text):
         message.unsampled = whole(body.text)
         body.links.add_written(message.unsampled)
-    if body.doubtful_text:
-        message.doubtful_text = _as_read(sample(body.doubtful_text))[0]
+    if len(tree.fields) < len(tree.headers) and (other_subject := message.other_subject):
+        body.doubtful.insert(0, other_subject)
+    if body.doubtful:
+        message.doubtful_text = _as_read(sample("\n".join(body.doubtful)))[0]
         body.links.add_written(message.doubtful_text)
     message.link_hosts = list(body.links.hosts)
     message.carried_hosts = [host for host, is_sure in body.links.hosts.items() if not is_sure]
@@ -100,7 +111,7 @@ def read_message(raw: Buffer) -> Message:
     tricks = {
         "disguised-letters": subject_disguised or text_disguised,
         "word-salad": message.salad,
-        "misleading-link": body.links.has_misleading_link,
+        "misleading-link": body.links.pretended_hosts,
         "hidden-text": body.hidden_chars,
         "much-hidden-text": body.hidden_chars > _MUCH_HIDDEN_CHARS,
     }

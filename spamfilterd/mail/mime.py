@@ -1,49 +1,31 @@
-"""A message's MIME tree, as the flat list of parts that a client would show or offer.
+"""A message's MIME tree, as the flat lists of the parts that a client would show or offer.
 
-Parts are ranges of the raw message, so an attachment is never copied or decoded. Nothing is
+Parts are ranges of the raw message, so an attachment is copied only if it is opened. Nothing is
 raised. Past the limit on parts or depth, what is left is taken for plain text.
 """
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 
 from spamfilterd.mail import limits
-from spamfilterd.mail.headers import (
-    Buffer,
-    Headers,
-    message_start,
-    parameters,
-    read_block,
-    without_comments,
-)
+from spamfilterd.mail.boundaries import part_ranges
+from spamfilterd.mail.files.contents import Contents
+from spamfilterd.mail.files.opening import open_file
+from spamfilterd.mail.headers import Buffer, Headers, decode_header, message_start, read_block
 from spamfilterd.mail.limits import Budget
-from spamfilterd.mail.transfer import decode_transfer
+from spamfilterd.mail.parts import Part
 
-_MEDIA_TYPE = re.compile(rb"[\s\"]*(?:\([^)]*\)\s*)?([\w.+-]{1,60})\s*/\s*([\w.+-]{1,100})")
-_DELIMITER_TAIL = re.compile(rb"(--)?[ \t\r]*+(?:\n|\Z)")
-_UNDECLARED_BOUNDARY = re.compile(rb"--(?<![^\s]--)([^\s]{1,200}+)[ \t\r]*\n(?i:content-)")
-_NOTHING_MORE = re.compile(rb"\s*+\Z")
-_TEXT_PART = re.compile(rb"(?i)(?:content-.{0,200}\n){0,3}?content-type:\s{0,9}text/")
-_MESSAGE_TYPES = ("message/rfc822", "message/global")
-_MAX_INDENT = 80
-_SEARCH_BYTES = 1 << 16
-
-
-@dataclass(slots=True)
-class Part:
-    raw: Buffer
-    start: int
-    end: int
-    media_type: str = "text/plain"
-    charset: str = ""
-    encoding: str = ""
-    filename: bytes = b""
-    is_attachment: bool = False
-    attached_subject: bytes = b""
-
-    def content(self, budget: Budget) -> bytes:
-        return decode_transfer(self.raw[self.start : self.end], self.encoding, budget)
+MESSAGE_TYPES = ("message/rfc822", "message/global")
+PAGE_TYPES = ("text/html", "application/xhtml+xml", "image/svg+xml", "text/x-amp-html")
+CALENDAR_TYPES = ("text/calendar", "application/ics", "text/x-vcalendar")
+_BY_ENDING = {
+    **dict.fromkeys(("htm", "html", "shtm", "shtml", "xhtml", "xht", "hta", "svg"), "text/html"),
+    **dict.fromkeys(("ics", "ical", "vcs"), "text/calendar"),
+}
+_BODY_TYPES = ("text/plain", "text/html", "text/enriched", "text/richtext")
+_DECIDING_FIELDS = (b"content-type", b"content-transfer-encoding")
+_ENCODED = re.compile("base64|quoted")
+_BLANK_PART_BYTES = 200
 
 
 class MimeTree:
@@ -60,7 +42,9 @@ class MimeTree:
         end = min(len(raw), limits.MAX_MESSAGE_BYTES)
         self.headers, body = self._read_headers(raw, message_start(raw), end, in_part=False)
         self.fields = dict(reversed(self.headers))  # the first of each name
-        self.shown = self._walk(Part(raw, body, end), self.fields, 0)
+        self.texts = self._walk_entity(Part(raw, body, end), self.headers, self.fields, 0)
+        if self.attachments:
+            self.texts += self._attached_texts()
 
     def _read_headers(
         self, raw: Buffer, start: int, end: int, in_part: bool
@@ -69,134 +53,132 @@ class MimeTree:
         self.budget.header_bytes = max(0, self.budget.header_bytes - (body - start))
         if not self.budget.header_bytes or len(headers) > limits.MAX_HEADERS:
             self.budget.note_passed("headers")
-        return headers[: limits.MAX_HEADERS], body
+            del headers[limits.MAX_HEADERS :]
+        return headers, body
 
-    def _walk_entity(self, part: Part, depth: int, is_message: bool = False) -> list[Part]:
+    def _walk_range(self, part: Part, depth: int, is_message: bool = False) -> list[Part]:
         """Walk a range that starts with headers of its own."""
         headers, part.start = self._read_headers(part.raw, part.start, part.end, in_part=True)
         fields = dict(reversed(headers))
-        shown = self._walk(part, fields, depth)
-        if is_message and shown:
-            shown[0].attached_subject = fields.get(b"subject", b"")
-        return shown
+        texts = self._walk_entity(part, headers, fields, depth)
+        if is_message and texts:
+            texts[0].attached_subject = fields.get(b"subject", b"")
+        return texts
 
-    def _walk(self, part: Part, fields: dict[bytes, bytes], depth: int) -> list[Part]:
-        boundary = _describe(part, fields)
+    def _walk_entity(
+        self, part: Part, headers: Headers, fields: dict[bytes, bytes], depth: int
+    ) -> list[Part]:
+        if len(fields) < len(headers):
+            last = dict(headers)
+            if any(last.get(name) != fields.get(name) for name in _DECIDING_FIELDS):
+                return self._walk_both_ways(part, fields, last, depth)
+        part.describe(fields)
+        return self._walk(part, depth)
+
+    def _walk_both_ways(
+        self, part: Part, first: dict[bytes, bytes], last: dict[bytes, bytes], depth: int
+    ) -> list[Part]:
+        """Of two Content-Type fields, some clients follow the first and some the last."""
+        other = replace(part)
+        part.describe(first)
+        other.describe(last)
+        part, other = sorted((part, other), key=_richness, reverse=True)
+        known = len(self.attachments)
+        texts = self._walk(part, depth)
+        is_source = (part.media_type, other.media_type) == ("text/html", "text/plain")
+        if not is_source and self.budget.afford_second_reading(other.end - other.start):
+            texts += [replace(text, is_doubtful=True) for text in self._walk(other, depth)]
+        for attachment in self.attachments[known:]:
+            attachment.is_read_whole = True
+        return texts
+
+    def _walk(self, part: Part, depth: int) -> list[Part]:
         self.media_types.add(part.media_type)
         is_multipart = part.media_type.startswith("multipart/")
-        if is_multipart or part.media_type in _MESSAGE_TYPES:
+        if is_multipart or part.media_type in MESSAGE_TYPES:
             if depth < limits.MAX_DEPTH:
-                if is_multipart:
-                    return self._walk_multipart(part, boundary, depth + 1)
-                return self._walk_message(part, depth + 1)
+                walk = self._walk_multipart if is_multipart else self._walk_message
+                return walk(part, depth + 1)
             self.budget.note_passed("depth")
         elif part.is_attachment or not part.media_type.startswith("text/"):
             self.attachments.append(part)
+            part.contents = open_file(part, self.budget)
+            if part.contents and part.contents.message and depth < limits.MAX_DEPTH:
+                signed = part.contents.message
+                return self._walk_range(Part(signed, 0, len(signed)), depth + 1)
             return []
+        part.is_doubtful = part.media_type in CALENDAR_TYPES
         return [part]
 
     def _walk_message(self, part: Part, depth: int) -> list[Part]:
         inner = Part(part.raw, part.start, part.end)
-        # Encoding a message is against the standard, yet done. Once is enough to undo.
-        if part.raw is self.raw and re.search("base64|quoted", part.encoding):
+        # Encoding a message is against the standard, yet done.
+        if _ENCODED.search(part.encoding):
             self.attachments.append(part)
+            if not self.budget.afford_file(part.end - part.start):
+                return []
             content = part.content(self.budget)
+            part.contents = Contents(message=content)
             inner = Part(content, message_start(content), len(content))
         else:
             inner.start += message_start(part.raw[part.start : min(part.end, part.start + 1000)])
-        return self._walk_entity(inner, depth, is_message=True)
+        return self._walk_range(inner, depth, is_message=True)
 
-    def _walk_multipart(self, part: Part, boundary: bytes, depth: int) -> list[Part]:
-        ranges = list(self._split(part, boundary)) if boundary else []
-        if not ranges and (
-            guess := _UNDECLARED_BOUNDARY.search(
-                part.raw, part.start, min(part.end, part.start + limits.MAX_FIELD_BYTES)
-            )
-        ):
-            ranges = list(self._split(part, guess[1]))
-        if not ranges:
+    def _walk_multipart(self, part: Part, depth: int) -> list[Part]:
+        if not (ranges := part_ranges(part, self.budget)):
             return [part]
         default = "message/rfc822" if part.media_type == "multipart/digest" else "text/plain"
         children = [
-            self._walk_entity(Part(part.raw, start, end, default), depth) for start, end in ranges
+            self._walk_range(Part(part.raw, start, end, default), depth) for start, end in ranges
         ]
         if part.media_type == "multipart/alternative":
-            children = _displayed(children)
+            return _displayed(children)
         return [leaf for child in children for leaf in child]
 
-    def _split(self, part: Part, boundary: bytes) -> Iterator[tuple[int, int]]:
-        """The ranges between delimiter lines. An unclosed last one runs to the part's end."""
-        raw, marker, position = part.raw, b"--" + boundary, part.start
-        opened, all_indented = None, True
-        while (found := _find_marker(raw, marker, position, part.end)) >= 0:
-            if self.budget.parts <= 0 or self.budget.false_boundaries <= 0:
-                self.budget.note_passed("parts")
-                break
-            position = found + len(marker)
-            before = raw[max(part.start, found - _MAX_INDENT) : found]
-            unindented = before.rstrip(b" \t")
-            tail = _DELIMITER_TAIL.match(raw, position, part.end)
-            if (
-                not tail
-                or unindented[-1:] not in b"\n"
-                or (tail[1] and opened is None)
-                or (unindented != before and not all_indented and _may_hide_text(part, tail))
-            ):
-                self.budget.false_boundaries -= 1
-                continue
-            all_indented &= unindented != before
-            if opened is not None:
-                self.budget.parts -= 1
-                kept = unindented.removesuffix(b"\n").removesuffix(b"\r")
-                yield opened, max(opened, found - len(before) + len(kept))
-            if tail[1]:
-                return
-            opened = position = tail.end()
-        if opened is not None:
-            yield opened, part.end
+    def _attached_texts(self) -> list[Part]:
+        """Pages and invitations, which open with a click; and a body that is marked as attached."""
+        has_body = not all(map(_is_blank, self.texts))
+        texts = []
+        for part in self.attachments:
+            name = decode_header(part.filename).rstrip(". ").lower()
+            media_type = _BY_ENDING.get(name.rpartition(".")[2], part.media_type)
+            is_body = media_type == "text/plain" and not (has_body and name)
+            if not part.contents and (is_body or media_type in PAGE_TYPES + CALENDAR_TYPES):
+                part.is_read_whole = True
+                texts.append(replace(part, media_type=media_type, is_doubtful=True))
+        return texts
 
 
-def _find_marker(raw: Buffer, marker: bytes, start: int, end: int) -> int:
-    """`raw.find`, but leaping from dash to dash: base64 has none, and that is ten times as fast."""
-    while (dash := raw.find(b"-", start, end)) >= 0:
-        start = dash + _SEARCH_BYTES
-        if (found := raw.find(marker, dash, min(end, start + len(marker)))) >= 0:
-            return found
-    return -1
-
-
-def _may_hide_text(part: Part, delimiter_tail: re.Match[bytes]) -> bool:
-    """Clients take an indented delimiter for content, and show what follows it."""
-    harmless = _NOTHING_MORE if delimiter_tail[1] else _TEXT_PART
-    return not harmless.match(part.raw, delimiter_tail.end(), part.end)
-
-
-def _describe(part: Part, fields: dict[bytes, bytes]) -> bytes:
-    """Fill in what a part's fields say of it, and return its boundary."""
-    part.encoding = (
-        without_comments(fields.get(b"content-transfer-encoding", b""))[:100]
-        .decode("latin-1")
-        .lower()
+def _richness(part: Part) -> int:
+    kinds = ("text/", "text/html", "message/", "multipart/")
+    return max(
+        [rank + 1 for rank, kind in enumerate(kinds) if part.media_type.startswith(kind)] or [0]
     )
-    found: dict[bytes, bytes] = {}
-    if content_type := without_comments(fields.get(b"content-type", b"")):
-        if named := _MEDIA_TYPE.match(content_type):
-            part.media_type = b"/".join(named.groups()).decode().lower()
-        found = parameters(content_type)
-        part.charset = found.get(b"charset", b"").decode("latin-1").strip("' ").lower()
-        part.filename = found.get(b"name", b"")
-    if disposition := without_comments(fields.get(b"content-disposition", b"")):
-        part.is_attachment = disposition[:10].lower() == b"attachment"
-        part.filename = parameters(disposition).get(b"filename", part.filename)
-    return found.get(b"boundary", b"").rstrip()
 
 
-def _displayed(alternatives: list[list[Part]]) -> list[list[Part]]:
-    """Clients show HTML in place of the plain text before it. In any other order, they differ."""
-    usable = [
-        parts
-        for parts in alternatives
-        if any(part.end - part.start > 2 and part.media_type != "text/calendar" for part in parts)
+def _is_blank(part: Part) -> bool:
+    return part.end - part.start < _BLANK_PART_BYTES and not part.opening(_BLANK_PART_BYTES).strip()
+
+
+def _displayed(alternatives: list[list[Part]]) -> list[Part]:
+    """Clients show the last alternative that they can, and nearly all prefer HTML to plain text.
+
+    One that comes later still is doubtful, if it is of a kind that any client shows.
+    """
+    shown: list[Part] = []
+    later: list[Part] = []
+    has_html = False
+    for parts in alternatives:
+        kinds = {part.media_type for part in parts if part.end - part.start > 2}
+        if "text/html" in kinds or not (has_html or kinds.isdisjoint(_BODY_TYPES)):
+            shown, has_html = parts, "text/html" in kinds
+            later = [part for part in later if part.media_type not in _BODY_TYPES]
+        else:
+            later += parts
+    if not shown:
+        return later
+    return shown + [
+        replace(part, is_doubtful=True)
+        for part in later
+        if part.media_type in _BODY_TYPES + PAGE_TYPES + CALENDAR_TYPES
     ]
-    is_rich = [any(part.media_type == "text/html" for part in parts) for parts in usable]
-    return usable[is_rich.index(True) :] if any(is_rich) else usable or alternatives

@@ -1,7 +1,7 @@
-"""Base64, quoted-printable and uuencode, read as forgivingly as mail clients do. Never raises.
+"""Base64, quoted-printable, uuencode and flowed text, read as forgivingly as mail clients do.
 
-Decoding runs in C, but each repair of damage costs a step in Python. Past MAX_REPAIRS in one
-message, damage is left as it is.
+Never raises. Decoding runs in C, but each repair of damage costs a step in Python. Past
+MAX_REPAIRS in one message, damage is left as it is.
 """
 
 import re
@@ -14,8 +14,13 @@ _ALPHABET = (string.ascii_letters + string.digits + "+/").encode()
 _NOT_BASE64 = bytes(set(range(256)) - set(_ALPHABET))
 _PADDED_SOFT_BREAK = re.compile(rb"=[ \t]++\r?\n")
 _PROSE = re.compile(rb"\A \w|\w \w")
-UUENCODED = re.compile(rb"begin(?<![^\n]begin) [0-7]{3,4} ([^\r\n]{1,400})\r?\n")
-_UU_END = re.compile(rb"\nend\b|\Z")
+_UU_BEGIN = rb"begin(?<![^\n]begin) [0-7]{3,4} ([^\r\n]{1,400}+)\r?\n"
+_UU_START = re.compile(_UU_BEGIN)
+# Inside a text, only what cannot be prose is taken for a file.
+_UU_FILE = re.compile(
+    _UU_BEGIN + rb"((?>M[!-`]{60}+.?\r?\n)*+(?>[!-L][!-`]{1,61}+\r?\n)?)[` ]?\r?\n?end\b"
+)
+_SOFT_BREAK = re.compile(r" (?<!\n-- )\r?\n(?:>++ ?| )?")
 
 
 def decode_transfer(data: bytes, encoding: str, budget: Budget) -> bytes:
@@ -27,8 +32,8 @@ def decode_transfer(data: bytes, encoding: str, budget: Budget) -> bytes:
             data, repairs = _PADDED_SOFT_BREAK.subn(b"", data, budget.repairs)
             _spend_repairs(repairs, budget)
         return a2b_qp(data)
-    if "uue" in encoding and (begin := UUENCODED.search(data)):
-        return decode_uu(data, begin.end(), budget)[0]
+    if "uue" in encoding and (begin := _UU_START.search(data)):
+        return _decode_uu(data[begin.end() :].partition(b"\nend")[0], budget)
     return data
 
 
@@ -52,14 +57,29 @@ def _decode_run(run: bytes) -> bytes:
         return a2b_base64(run.translate(None, _NOT_BASE64)[:-1] + b"==")
 
 
-def decode_uu(data: bytes, start: int, budget: Budget) -> tuple[bytes, int]:
-    """The content whose lines start at `start`, and where its `end` line ends."""
-    end = _UU_END.search(data, start - 1)
-    assert end
-    lines = data[start : end.start()].split(b"\n", max(0, budget.repairs))
+def join_flowed(text: str, budget: Budget) -> str:
+    """Undo the line breaks of format=flowed with delsp=yes (RFC 3676)."""
+    if _spend_repairs(0, budget):
+        text, breaks = _SOFT_BREAK.subn("", text, budget.repairs)
+        _spend_repairs(breaks, budget)
+    return text
+
+
+def split_uuencoded(data: bytes, budget: Budget) -> tuple[bytes, list[tuple[bytes, bytes]]]:
+    """A text without the files that are uuencoded in it; and the name and content of each."""
+    kept, files, position = [], [], 0
+    for file in budget.each_step(_UU_FILE.finditer(data)):
+        kept.append(data[position : file.start()])
+        files.append((file[1], _decode_uu(file[2], budget)))
+        position = file.end()
+    return b"".join([*kept, data[position:]]) if files else data, files
+
+
+def _decode_uu(data: bytes, budget: Budget) -> bytes:
+    lines = data.split(b"\n", max(0, budget.repairs))
     if not _spend_repairs(len(lines), budget):
         lines.pop()
-    return b"".join(map(_decode_uu_line, lines)), end.end()
+    return b"".join(map(_decode_uu_line, lines))
 
 
 def _decode_uu_line(line: bytes) -> bytes:

@@ -6,7 +6,7 @@ from spamfilterd.mail.sampling import sample
 from tests.support.hostile import HOSTILE, MARKER
 
 PASSED = {
-    "100,000 nested multiparts": ["depth"],
+    "100,000 nested multiparts": ["depth", "parts"],
     "100,000 nested messages": ["depth"],
     "100,000 parts": ["parts", "style"],
     "1,000,000 false boundaries": ["parts"],

@@ -4,22 +4,7 @@ import pytest
 
 from spamfilterd.mail.message import GTUBE, read_message
 from spamfilterd.mail.stripping import without_attachments
-
-PLAIN, HTML = b"Content-Type: text/plain\n\n", b"Content-Type: text/html\n\n"
-BASE64 = b"Content-Transfer-Encoding: base64\n\n"
-QUOTED = b"Content-Transfer-Encoding: quoted-printable\n\n"
-
-
-def multipart(*parts, kind=b"mixed", boundary=b"b", end=b"--\n"):
-    head = b"Content-Type: multipart/%s; boundary=%s\n\n" % (kind, boundary)
-    delimiter = b"--" + boundary
-    body = b"".join(delimiter + b"\n" + part + b"\n" for part in parts)
-    return head + body + (delimiter + end if end else b"")
-
-
-def alternatives(*parts):
-    return multipart(*parts, kind=b"alternative")
-
+from tests.support.mime import BASE64, HTML, PLAIN, QUOTED, alternatives, multipart
 
 READINGS = {
     "unclosed": (multipart(b"\none", b"\ntwo", end=b""), "one two"),
@@ -54,7 +39,31 @@ READINGS = {
     "a bad part": (multipart(BASE64 + b"=====", b"\ntwo"), "two"),
     "html is shown": (alternatives(PLAIN + b"unseen", HTML + b"one"), "one"),
     "html is empty": (alternatives(PLAIN + b"one", HTML), "one"),
-    "plain comes last": (alternatives(HTML + b"one", PLAIN + b"two"), "one two"),
+    "the last html": (alternatives(HTML + b"unseen", HTML + b"one"), "one"),
+    "the last plain text": (alternatives(PLAIN + b"unseen", PLAIN + b"one"), "one"),
+    "an alternative that no client shows": (
+        alternatives(PLAIN + b"one", b"Content-Type: text/x-other\n\nunseen"),
+        "one",
+    ),
+    "comments": (
+        b"Content-Type: (a (b)) text/(c)html (charset=utf-16)\n"
+        b"Content-Transfer-Encoding: (not quoted) base64\n\nPGI+b25l",
+        "one",
+    ),
+    "a boundary in a comment": (
+        multipart(b"\none").replace(b"; boundary", b" (boundary=c); boundary") + b"--c\n\nunseen",
+        "one",
+    ),
+    "brackets in a boundary": (multipart(b"\none", boundary=b"a(b)c"), "one"),
+    "a quoted pair": (multipart(b"\none", boundary=b'a"b').replace(b'=a"b', b'="\\a\\"b"'), "one"),
+    "two types": (b"Content-Type: text/plain\n" + HTML + b"<b>one", "one"),
+    "uuencode": (b"Content-Transfer-Encoding: uuencode\n\nbegin 644 a\n#;VYE\n`\nend\n", "one"),
+    "prose that looks uuencoded": (b"\nbegin 644 a\none\nend", "begin 644 a one end"),
+    "flowed": (b"Content-Type: text/plain; format=flowed\n\none \ntwo", "one two"),
+    "flowed inside words": (
+        b"Content-Type: text/plain; format=Flowed; DelSp=Yes\n\n> o \r\n> ne  \ntwo\n-- \nme",
+        "> one two -- me",
+    ),
     "a calendar comes last": (
         alternatives(PLAIN + b"unseen", HTML + b"one", b"Content-Type: text/calendar\n\nBEGIN"),
         "one",

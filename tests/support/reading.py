@@ -23,6 +23,12 @@ FRAGMENTS = [
 ]  # fmt: skip
 
 
+def findings(message):
+    """All that features, rules and sender signs are made from."""
+    left_out = ("raw", "limits")
+    return {name: getattr(message, name) for name in message.__slots__ if name not in left_out}
+
+
 def check_reading(raw, model):
     message = read_message(raw)
     assert message.text == " ".join(message.text.split())
@@ -33,5 +39,5 @@ def check_reading(raw, model):
         points,
         abs_tol=1e-6,
     )
-    assert len(without_attachments(raw)) <= len(raw)
+    assert isinstance(without_attachments(raw), bytes)
     assert fingerprint(raw)

@@ -35,6 +35,7 @@ _TEXT_AND_COMMENTS = NodeFilter.SHOW_TEXT | NodeFilter.SHOW_COMMENT
 class PageText:
     shown: str = ""
     doubtful: list[str] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)  # doubtful too: alt text and the like
     hidden_chars: int = 0
 
 
@@ -47,7 +48,7 @@ def read_html(html: str, links: Links, budget: Budget) -> PageText:
         try:
             reader = _PageReader(page, html, Cascade(page, len(html), budget))
             text = reader.read()
-            text.doubtful += add_links(page, reader.cascade, reader.link_texts, links)
+            text.labels = add_links(page, reader.cascade, reader.link_texts, links)
             rest = "".join(reader.for_outlook) + rest
         except TooMuchStyle:
             budget.note_passed("style")

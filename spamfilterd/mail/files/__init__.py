@@ -1,0 +1,1 @@
+"""What can be read of attached files, each kind by a small reader whose work is bounded."""
