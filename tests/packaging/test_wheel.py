@@ -50,7 +50,8 @@ def test_the_dependencies_are_what_the_code_imports():
 
     owners = packages_distributions()
     used = {canonicalize_name(owners.get(module, [module])[0]) for module in imported_libraries()}
-    assert used - names(EXTRAS["postgresql"]) - {"milter", "pymilter"} == names(PROJECT["dependencies"])
+    optional = names(EXTRAS["postgresql"]) | {"milter", "pymilter"}  # its module, if not installed
+    assert used - optional == names(PROJECT["dependencies"])
 
 
 def test_the_lock_file_pins_every_requirement():
