@@ -12,17 +12,15 @@ from contextlib import suppress
 from spamfilterd.checks.answers import Dns, NoAnswer, is_domain
 from spamfilterd.checks.dkim_canonical import SignedMessage, header_digest
 from spamfilterd.checks.dkim_keys import ED25519, RSA, parse_keys
-from spamfilterd.checks.dkim_tags import parse_tags
+from spamfilterd.checks.dkim_tags import REQUIRED_TAGS, SIGNATURE_FIELD, parse_tags
 from spamfilterd.checks.results import Result
 from spamfilterd.mail.addresses import MAX_FIELD_BYTES, ascii_domain
 from spamfilterd.mail.domains import is_within, registered_domain
 from spamfilterd.mail.headers import Buffer
 
-FIELD_NAME = b"dkim-signature"
 MAX_SIGNATURE_FIELDS = 20
 MAX_SIGNATURES = 5
 CLOCK_SLACK_SECONDS = 3600
-_REQUIRED_TAGS = {b"v", b"a", b"b", b"bh", b"d", b"h", b"s"}
 _FORMS = (b"simple", b"relaxed")
 _SIGNATURE_VALUE = re.compile(rb"([:;]\s*+b\s*+=)[^;]*+")
 _SUBJECT_TAG = re.compile(rb"\[[^\[\]]{1,100}\]\s")
@@ -88,7 +86,7 @@ class Signature:
     def _problem(self, now: float) -> str:
         tags = self._tags
         if (
-            not tags.keys() >= _REQUIRED_TAGS
+            not tags.keys() >= REQUIRED_TAGS
             or tags[b"v"] != b"1"
             or not self.domain
             or not is_within(self._identity, self.domain)
@@ -124,9 +122,11 @@ class Signature:
             value = a2b_base64(self._tags[b"b"], strict_mode=True)
         except ValueError:
             return "malformed"
-        if FIELD_NAME in self._signed_names:  # it can have signed other signatures, but not itself
-            others = [field for field in fields[FIELD_NAME] if field is not self._field]
-            fields = fields | {FIELD_NAME: others}
+        if (
+            SIGNATURE_FIELD in self._signed_names
+        ):  # it can have signed other signatures, but not itself
+            others = [field for field in fields[SIGNATURE_FIELD] if field is not self._field]
+            fields = fields | {SIGNATURE_FIELD: others}
         blank = _SIGNATURE_VALUE.sub(lambda match: match[1], self._field, 1)
         digest = header_digest(fields, self._signed_names, blank, self._forms[0] == b"relaxed")
         return "" if any(key.verifies(value, digest) for key in keys) else "header changed"
@@ -134,7 +134,7 @@ class Signature:
 
 def read_signatures(raw: Buffer, author_domain: str, now: float) -> list[Signature]:
     message, author = SignedMessage(raw), registered_domain(author_domain)
-    fields = message.fields.get(FIELD_NAME, [])[:MAX_SIGNATURE_FIELDS]
+    fields = message.fields.get(SIGNATURE_FIELD, [])[:MAX_SIGNATURE_FIELDS]
     signatures = [Signature(message, field) for field in fields]
     signatures.sort(key=lambda signature: not is_within(signature.domain, author))
     del signatures[MAX_SIGNATURES:]

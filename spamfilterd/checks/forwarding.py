@@ -40,10 +40,11 @@ def check_forwarding(
         return Result(FORWARDED, "pass", reason="signature intact") if is_forwarded else None
     if passed.isdisjoint(_claimed_forwarders(message, sender)):
         return None
-    if best(results, "dmarc").policy not in ("quarantine", "reject"):
+    dmarc = best(results, "dmarc")
+    if dmarc.result != "fail" or dmarc.policy == "none":
         return Result(FORWARDED, "pass", reason="authenticated forwarder or list")
 
-    # A forger can authenticate a domain of his own and call it a list. So where the author's
+    # Forgers can authenticate a domain of their own and call it a list. So where the author's
     # domain asks for protection, there must also be proof that it sent the message to begin with.
     own = (one for one in signatures if registered_domain(one.domain) == author)
     try:

@@ -9,6 +9,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from spamfilterd.checks.answers import is_domain
+from spamfilterd.checks.dkim_tags import SIGNATURE_FIELD, is_well_formed_signature
 from spamfilterd.checks.facts import Facts
 from spamfilterd.checks.results import (
     BLOCKLIST,
@@ -30,6 +31,7 @@ _TOKEN = re.compile(r'\\.|["()]|[^\\"()]+', re.DOTALL)
 _NOT_PLAIN = re.compile(r"[^\w.@+-]")
 _PAIR = re.compile(r"(?<!\S)([\w.-]++)(?:\s*/\s*\d++)?\s*+=\s*+(\S*+)")
 _FIRST_WORD = re.compile(r"[a-z0-9_.-]+")
+_POLICY_IN_COMMENT = re.compile(rb"dmarc=fail \(p=([a-z]+)")
 _RESULT = re.compile(r"[a-z]{1,20}")
 _COMMON_METHODS = ("dkim", "spf", "dmarc")
 
@@ -57,6 +59,17 @@ def recorded_results(
     return results[:MAX_RESULTS]
 
 
+def arriving_results(headers: Headers, verifiers: Collection[str]) -> list[Result]:
+    """What the verifiers that run ahead of us have written.
+
+    OpenDKIM gives up on a message with a malformed signature, and then neither adds a field nor
+    deletes a forged one. So nothing in such a message is believed.
+    """
+    results = recorded_results(headers, verifiers)
+    signatures = (value for name, value in headers if name == SIGNATURE_FIELD)
+    return results if results and all(map(is_well_formed_signature, signatures)) else []
+
+
 def verifier_name(field: bytes) -> str:
     """The name under which a field was written, in lower case."""
     opening = _plain_syntax(field).lower().partition(";")[0]
@@ -80,10 +93,13 @@ def claims_name(field: bytes, name: str) -> bool:
 
 
 def _results(field: bytes, methods: tuple[str, ...]) -> Iterator[Result]:
+    # Most verifiers give the policy only in a comment, in this one form.
+    policies = _POLICY_IN_COMMENT.findall(field.lower())
+    usual = {POLICY_PROPERTY: policies[0].decode()} if len(policies) == 1 else {}
     for text in _plain_syntax(field).lower().split(";")[1:]:
         pairs = _PAIR.findall(text)
         if pairs and pairs[0][0] in methods and _RESULT.fullmatch(pairs[0][1]):
-            yield _result(pairs[0][0], pairs[0][1], dict(reversed(pairs)))
+            yield _result(pairs[0][0], pairs[0][1], usual | dict(reversed(pairs)))
 
 
 def _result(method: str, result: str, properties: dict[str, str]) -> Result:

@@ -7,7 +7,7 @@ import os
 from collections.abc import Sequence
 
 from spamfilterd.checks.facts import Facts
-from spamfilterd.checks.recorded import recorded_results
+from spamfilterd.checks.recorded import arriving_results, recorded_results
 from spamfilterd.checks.results import Result, facts_of
 from spamfilterd.checks.sender.signs import SignFinder, Signs
 from spamfilterd.mail.message import Message
@@ -49,7 +49,7 @@ class Site:
         return facts_of(self.arriving_results(message))
 
     def arriving_results(self, message: Message) -> list[Result]:
-        return recorded_results(message.headers, self.trusted_verifiers - {self.own_name})
+        return arriving_results(message.headers, self.trusted_verifiers - {self.own_name})
 
     def signs(self, message: Message, facts: Facts, recipients: Sequence[str] = ()) -> Signs:
         """The names of the sender's features."""

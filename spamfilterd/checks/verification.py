@@ -1,24 +1,23 @@
 """Every check of one message's sender, put together. docs/senders.md has the rules.
 
-Never raises. At most MAX_AUTHOR_DOMAINS From domains are looked up.
+Never raises. Each check bounds its own work.
 """
 
 import time
 
 from spamfilterd.checks import dkim
 from spamfilterd.checks.answers import Dns, is_domain
+from spamfilterd.checks.authors import read_authors
 from spamfilterd.checks.blocklists import link_domains
 from spamfilterd.checks.client import Client, outside_client, public_client
+from spamfilterd.checks.dkim_tags import SIGNATURE_FIELD
 from spamfilterd.checks.dmarc import check_dmarc
 from spamfilterd.checks.forwarding import check_forwarding
 from spamfilterd.checks.results import FORWARDED, TROUBLE, Result, best
 from spamfilterd.checks.sender_checks import SenderChecks
 from spamfilterd.checks.spf import check_spf, spf_identity
-from spamfilterd.mail.addresses import parse_mailboxes
 from spamfilterd.mail.envelope import Envelope
 from spamfilterd.mail.message import Message
-
-MAX_AUTHOR_DOMAINS = 3
 
 
 class Verification:
@@ -44,16 +43,20 @@ class Verification:
         }
         unchecked = {"dkim", "spf", "dmarc"} - self._covered
         self._recorded = [one for one in recorded if one.method not in unchecked]
-        is_signed = dkim.FIELD_NAME in message.fields
+        is_signed = SIGNATURE_FIELD in message.fields
         self._is_whole = "headers" not in message.limits and not (
             is_signed and "size" in message.limits
         )
         self._is_intact = is_intact
         self._client = outside_client(message.headers, envelope, checks.relays)
         self._link_domains = link_domains(message.link_hosts) if checks.blocklists else []
-        self._authors, self._is_author_plain = _author_domains(message)
+        self._authors = read_authors(message)
         self._signatures = []
-        if "dkim" not in self._covered and self._is_whole and is_signed:
+        # A signature that another verifier found broken may still show a mailing list's work.
+        is_needed = "dkim" not in self._covered or (
+            checks.verify and any(one[:2] == ("dkim", "fail") for one in recorded)
+        )
+        if is_signed and is_needed and self._is_whole:
             self._signatures = dkim.read_signatures(message.raw, message.author.domain, time.time())
 
     def results(self, dns: Dns) -> list[Result]:
@@ -92,12 +95,15 @@ class Verification:
         return Result("spf", result, domain if is_domain(domain) else "", is_helo=is_helo)
 
     def _dmarc(self, dns: Dns, results: list[Result]) -> list[Result]:
+        authors = self._authors
         evidence = [one for one in results if one.method in ("dkim", "spf")]
-        verdicts = [check_dmarc(dns, domain, evidence) for domain in self._authors]
+        verdicts = [check_dmarc(dns, domain, evidence) for domain in authors.domains]
+        if authors.are_too_many and authors.domains:  # the forged one may be among those unread
+            verdicts.append(Result("dmarc", "fail", authors.domains[0], reason="too many authors"))
         # A method that could not be tried, or whose domain went unrecorded, might have passed.
         if len({one.method for one in evidence if _is_telling(one)}) < 2:
             verdicts = [verdict for verdict in verdicts if verdict.result != "fail"]
-        if self._is_author_plain:
+        if authors.is_plain:
             return verdicts
         # Clients differ in which author they show. So none can pass, but a forged one still fails.
         failures = [verdict for verdict in verdicts if verdict.result in ("fail", TROUBLE)]
@@ -106,7 +112,7 @@ class Verification:
 
     def _forwarding(self, dns: Dns, results: list[Result]) -> Result | None:
         envelope = self._envelope
-        if any(one.method == FORWARDED for one in results) or not self._is_author_plain:
+        if any(one.method == FORWARDED for one in results) or not self._authors.is_plain:
             return None
         found = check_forwarding(dns, self._message, envelope.sender, results, self._signatures)
         if found or envelope.client not in self._checks.relays:
@@ -130,19 +136,3 @@ def _is_telling(result: Result) -> bool:
 def _in_doubt(result: Result) -> Result:
     is_failure = result.result in ("fail", "softfail")
     return result._replace(result=TROUBLE, policy="", reason="") if is_failure else result
-
-
-def _author_domains(message: Message) -> tuple[list[str], bool]:
-    """The domains in the From fields, and whether every client would show just one."""
-    fields = [value for name, value in message.headers if name == b"from"]
-    is_single = len(fields) == 1 and "headers" not in message.limits
-    if is_single and message.author.is_well_formed:
-        domains = [message.author.domain]
-    else:
-        read = [*fields[:1], *fields[1:][-MAX_AUTHOR_DOMAINS:]]
-        mailboxes = [one for field in read for one in parse_mailboxes(field) if one.address]
-        domains = list(dict.fromkeys(mailbox.domain for mailbox in mailboxes))
-        # An unquoted comma in the name is sloppy, but leaves no doubt of the domain.
-        is_single = is_single and len(domains) == 1 and all(m.is_well_formed for m in mailboxes)
-    valid = list(filter(is_domain, domains))
-    return valid[:MAX_AUTHOR_DOMAINS], is_single and bool(valid)

@@ -12,6 +12,7 @@ from spamfilterd.admin.daemon import Running, ask_running
 from spamfilterd.admin.doctor.advice import Finding, advise
 from spamfilterd.admin.doctor.postfix import check_postfix
 from spamfilterd.admin.doctor.postfix_config import PostfixConfig, find_postconf
+from spamfilterd.admin.doctor.resolver import check_dns
 from spamfilterd.admin.doctor.sendmail import check_sendmail
 from spamfilterd.admin.doctor.sockets import check_exposure
 from spamfilterd.admin.doctor.verifier import check_verifier
@@ -21,6 +22,7 @@ from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.cli.options import model_option, with_settings
 from spamfilterd.cli.terminal import printable
 from spamfilterd.engine.engine import Engine
+from spamfilterd.lookups.servers import Servers
 from spamfilterd.server.reloading import describe, load_engine
 from spamfilterd.settings.address import parse_address
 from spamfilterd.settings.load import Settings
@@ -33,7 +35,7 @@ _START = "systemctl restart spamfilterd; if that fails, see journalctl -u spamfi
 _PATH = click.Path(path_type=Path, exists=True)
 
 
-class Report:
+class Checklist:
     def __init__(self) -> None:
         self.faults = 0
 
@@ -61,36 +63,40 @@ def doctor(
     sendmail_config: Path | None,
     opendkim_config: Path | None,
 ) -> None:
-    """Check the daemon and the MTA's set-up, and print the fix for each fault."""
-    report, engine = Report(), load_engine(settings)
+    """Check the daemon, DNS and the MTA's set-up, and print the fix for each fault."""
+    checklist, engine = Checklist(), load_engine(settings)
     unusable = Finding(
         "the stored model is unusable, so the daemon only tags until it has retrained",
         "see `spamfilter status`, or go back with `spamfilter model rollback`",
     )
-    report.add(
+    checklist.add(
         f"settings ({settings.config or 'defaults'}), {describe(engine)}",
         [*advise(engine), *([unusable] if engine.model.tag_only else [])],
     )
-    running = _find_daemon(settings, report)
-    report.add(f"a probe through {running.socket} got a verdict", _check_milter(running.socket))
+    running = _find_daemon(settings, checklist)
+    checklist.add(f"a probe through {running.socket} got a verdict", _check_milter(running.socket))
     if running.spamd != OFF:
-        report.add(f"spamd answers on {running.spamd}", _check_spamd(running.spamd))
-    mta_name = _check_mta(engine, running, postfix_config, sendmail_config, report)
-    report.add("", check_verifier(opendkim_config or OPENDKIM_CONFIG, engine, mta_name))
-    if report.faults:
-        raise SpamfilterError(f"faults found: {report.faults}")
+        checklist.add(f"spamd answers on {running.spamd}", _check_spamd(running.spamd))
+    if engine.sender_checks.asks_dns:
+        servers = Servers(settings.dns_servers).in_order()
+        names = ", ".join(server.host_port for server in servers)
+        checklist.add(f"DNS answers through {names}", check_dns(engine, servers))
+    mta_name = _check_mta(engine, running, postfix_config, sendmail_config, checklist)
+    checklist.add("", check_verifier(opendkim_config or OPENDKIM_CONFIG, engine, mta_name))
+    if checklist.faults:
+        raise SpamfilterError(f"faults found: {checklist.faults}")
 
 
-def _find_daemon(settings: Settings, report: Report) -> Running:
+def _find_daemon(settings: Settings, checklist: Checklist) -> Running:
     """Its flags may have moved its sockets, so ask it where they are."""
     try:
         running = ask_running(settings.state_dir)
     except NotRunning as error:
-        report.add("", [Finding(str(error), f"{_START}; or give the daemon's --state-dir")])
+        checklist.add("", [Finding(str(error), f"{_START}; or give the daemon's --state-dir")])
     except SpamfilterError as error:
-        report.add("", [Finding(str(error), "run doctor as root", is_fault=False)])
+        checklist.add("", [Finding(str(error), "run doctor as root", is_fault=False)])
     else:
-        report.add(f"the daemon runs as process {running.pid}, on {settings.state_dir}", [])
+        checklist.add(f"the daemon runs as process {running.pid}, on {settings.state_dir}", [])
         return running
     return Running(0, settings.socket, settings.spamd)
 
@@ -117,21 +123,27 @@ def _check_spamd(text: str) -> Iterator[Finding]:
 
 
 def _check_mta(
-    engine: Engine, running: Running, postfix: Path | None, sendmail: Path | None, report: Report
+    engine: Engine,
+    running: Running,
+    postfix: Path | None,
+    sendmail: Path | None,
+    checklist: Checklist,
 ) -> str:
     """Returns the MTA's host name, if that is known."""
     ours, postconf = parse_address(running.socket), find_postconf()
     if sendmail or (not postconf and SENDMAIL_CONFIG.exists()):
-        report.add("Sendmail calls us", check_sendmail(sendmail or SENDMAIL_CONFIG, engine, ours))
+        checklist.add(
+            "Sendmail calls us", check_sendmail(sendmail or SENDMAIL_CONFIG, engine, ours)
+        )
     elif postconf:
         try:
             config = PostfixConfig(postconf, postfix)
         except SpamfilterError as error:
-            report.add("", [Finding(str(error), "mend that, or give --postfix-config")])
+            checklist.add("", [Finding(str(error), "mend that, or give --postfix-config")])
         else:
-            report.add("Postfix calls us", check_postfix(config, engine, ours))
+            checklist.add("Postfix calls us", check_postfix(config, engine, ours))
             return config.main.get("myhostname", "")
     elif running.spamd == OFF:
         problem = "found neither Postfix nor Sendmail here, and spamd is off"
-        report.add("", [Finding(problem, 'for Exim, set spamd = "inet:127.0.0.1:783"', False)])
+        checklist.add("", [Finding(problem, 'for Exim, set spamd = "inet:127.0.0.1:783"', False)])
     return ""

@@ -19,7 +19,8 @@ from tests.support.require import require
 from tests.support.scoring import make_engine
 from tests.support.sendmail import Sendmail
 
-VERIFYING = {"allow": ("bank.example",), "trusted_verifiers": ("mx.example.test",)}
+VERIFYING = {"trusted_verifiers": ("mx.example.test",)}
+SOUND = "RemoveARAll yes\nAlwaysAddARHeader yes\n"
 TCP = "inet:127.0.0.1:8894"  # only ever compared, never connected to
 ACCEPTING = f"{{ {TCP}, default_action=accept }}"
 
@@ -163,10 +164,11 @@ def test_sendmail():
 @pytest.mark.parametrize(
     ("text", "fixes"),
     [
-        ("RemoveARAll yes", []),
-        ("# RemoveARAll yes", ["RemoveARAll yes"]),
-        ("removearall True\nMode s\nKeepAuthResults yes", ["Mode sv", "KeepAuthResults no"]),
-        ("RemoveARAll yes\nAuthservID dkim.example", ['["dkim.example"]', "names mx.example.test"]),
+        (SOUND, []),
+        ("RemoveARAll yes", ["AlwaysAddARHeader yes"]),
+        ("# RemoveARAll yes\nalwaysaddarheader True", ["RemoveARAll yes"]),
+        (SOUND + "Mode s\nKeepAuthResults yes", ["Mode sv", "KeepAuthResults no"]),
+        (SOUND + "AuthservID dkim.example", ['["dkim.example"]', "names mx.example.test"]),
         (None, ["deletes each incoming one"]),
     ],
 )

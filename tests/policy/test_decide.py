@@ -131,7 +131,7 @@ def test_contradictions_are_refused(settings, complaint):
 @pytest.mark.parametrize(
     ("settings", "problem"),
     [
-        ({"allow": ("example.org",)}, "no verifier is trusted: example.org"),
+        ({"allow": ("example.org",), "verify": False}, "no sender is verified: example.org"),
         ({"allow": ("192.0.2.0/24",), "block": ("192.0.2.0/24",)}, "blocked too: 192.0.2.0/24"),
         ({"allow": ("10.1.0.0/16",), "outbound_networks": ("10.0.0.0/8",)}, ": 10.1.0.0/16"),
         ({"reject_score": 6.0}, "may refuse wanted mail"),

@@ -6,6 +6,7 @@ It answers from its own records alone, and says of every other name that it does
 import asyncio
 import socket
 import threading
+from contextlib import closing, suppress
 
 import dns.flags
 import dns.message
@@ -110,11 +111,11 @@ class PrivateDns:
                 self._udp.sendto(datagram, peer)
 
     async def _on_connection(self, reader, writer):
-        data = await reader.readexactly(int.from_bytes(await reader.readexactly(2)))
-        self.tcp_questions += 1
-        if response := self.respond(dns.message.from_wire(data)):
-            writer.write(response.to_wire(max_size=65535, prepend_length=True))
-        writer.close()
+        with closing(writer), suppress(EOFError):
+            data = await reader.readexactly(int.from_bytes(await reader.readexactly(2)))
+            self.tcp_questions += 1
+            if response := self.respond(dns.message.from_wire(data)):
+                writer.write(response.to_wire(max_size=65535, prepend_length=True))
 
 
 def _bind_pair(port):

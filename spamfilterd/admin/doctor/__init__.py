@@ -1,1 +1,1 @@
-"""What `spamfilter doctor` checks: the MTA and the verifier, read and never changed."""
+"""What `spamfilter doctor` checks: the MTA, other verifiers and DNS. It changes nothing."""

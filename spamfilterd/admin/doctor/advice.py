@@ -10,6 +10,7 @@ from spamfilterd.engine.engine import Engine
 from spamfilterd.model.linear import REJECT_POINTS
 
 EXAMPLES_SHOWN = 3
+FORGERY_IS_BELIEVED = "so a forged Authentication-Results would be believed"
 
 
 class Finding(NamedTuple):
@@ -20,11 +21,17 @@ class Finding(NamedTuple):
 
 def advise(engine: Engine) -> Iterator[Finding]:
     settings, allow, block = engine.settings, engine.lists.allow, engine.lists.block
-    if not engine.site.trusted_verifiers and (names := _some(verified_senders(engine))):
+    verified = (key for key, is_unverified in allow.senders.items() if not is_unverified)
+    if not settings.verify and not outside_verifiers(engine) and (names := _some(verified)):
         yield Finding(
-            f"allow entries can never match, as no verifier is trusted: {names}",
-            'set trusted_verifiers = ["NAME"], with the name that opens your DKIM verifier\'s '
-            f"Authentication-Results, or put the word {UNVERIFIED} after each entry",
+            f"allow entries can never match, as no sender is verified: {names}",
+            f"remove verify = false, or put the word {UNVERIFIED} after each entry",
+        )
+    if (own_name := engine.site.own_name) in engine.site.trusted_verifiers:
+        yield Finding(
+            f"{own_name} is our own name, so incoming results under it are removed, not trusted",
+            "take it out of trusted_verifiers, or choose another verifier_name",
+            is_fault=False,
         )
     twice = [*(allow.senders.keys() & block.senders.keys()), *allow.networks.shared(block.networks)]
     if names := _some(sorted(twice)):
@@ -51,9 +58,9 @@ def advise(engine: Engine) -> Iterator[Finding]:
         )
 
 
-def verified_senders(engine: Engine) -> Iterator[str]:
-    """The allow entries that rely on a verifier."""
-    return (key for key, unverified in engine.lists.allow.senders.items() if not unverified)
+def outside_verifiers(engine: Engine) -> set[str]:
+    """The names whose results are believed in arriving mail."""
+    return engine.site.trusted_verifiers - {engine.site.own_name}
 
 
 def _some(names: Iterable[str]) -> str:

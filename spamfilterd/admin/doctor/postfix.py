@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from spamfilterd.admin.doctor.advice import Finding, verified_senders
+from spamfilterd.admin.doctor.advice import FORGERY_IS_BELIEVED, Finding, outside_verifiers
 from spamfilterd.admin.doctor.postfix_config import Milter, PostfixConfig, Service, parse_milters
 from spamfilterd.admin.doctor.sockets import check_access, is_same_socket
 from spamfilterd.engine.engine import Engine
@@ -86,21 +86,18 @@ class _ServiceCheck:
                 self._change("milter_protocol", "6"),
                 is_fault=False,
             )
-        relies_on_verifier = bool(self._engine.site.trusted_verifiers) and any(
-            verified_senders(self._engine)
-        )
+        relies_on_verifier = bool(outside_verifiers(self._engine))
         move_last = self._set_milters(before + after, entry.endpoint)
         late = [milter.endpoint for milter in after if _VERIFIER.search(milter.endpoint)]
         if relies_on_verifier and not before and not after:
             yield Finding(
-                "no verifier runs before spamfilterd, so a forged Authentication-Results would "
-                "earn an allow",
-                "put OpenDKIM or OpenDMARC first in smtpd_milters, or empty trusted_verifiers",
+                f"no verifier runs before spamfilterd, {FORGERY_IS_BELIEVED}",
+                "empty trusted_verifiers, or put that verifier first in smtpd_milters",
             )
         elif relies_on_verifier and (late or not before):
             yield Finding(
-                f"{', '.join(late) or 'the verifier'} runs after spamfilterd, so a forged "
-                "Authentication-Results would earn an allow",
+                f"{', '.join(late) or 'the verifier'} runs after spamfilterd, "
+                + FORGERY_IS_BELIEVED,
                 move_last,
             )
         for milter in self._others:

@@ -6,7 +6,7 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
-from spamfilterd.admin.doctor.advice import Finding, verified_senders
+from spamfilterd.admin.doctor.advice import FORGERY_IS_BELIEVED, Finding, outside_verifiers
 from spamfilterd.admin.doctor.sockets import is_same_socket
 from spamfilterd.engine.engine import Engine
 from spamfilterd.settings.address import Address, parse_address
@@ -31,16 +31,10 @@ def check_sendmail(config: Path, engine: Engine, ours: Address) -> Iterator[Find
             f"while spamfilterd is down, F={flag} makes Sendmail refuse or defer mail",
             f"use {line} {_REBUILD}",
         )
-    if (
-        name
-        and order[0] == name
-        and engine.site.trusted_verifiers
-        and any(verified_senders(engine))
-    ):
+    if name and order[0] == name and outside_verifiers(engine):
         yield Finding(
-            "no verifier runs before spamfilterd, so a forged Authentication-Results would earn "
-            "an allow",
-            f"put the verifier's INPUT_MAIL_FILTER above ours {_REBUILD}",
+            f"no verifier runs before spamfilterd, {FORGERY_IS_BELIEVED}",
+            f"empty trusted_verifiers, or put that INPUT_MAIL_FILTER above ours {_REBUILD}",
         )
     for folder in Path(ours.path).parents if ours.path else ():
         with contextlib.suppress(OSError):

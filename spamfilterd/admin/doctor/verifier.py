@@ -1,4 +1,4 @@
-"""Whether the verifier deletes forged copies of the header that allow entries rely on.
+"""Whether a trusted verifier keeps forged copies of its header from being believed.
 
 Only OpenDKIM's settings can be read here; for any other verifier, this says what to make sure of.
 """
@@ -8,16 +8,14 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from spamfilterd.admin.doctor.advice import Finding, verified_senders
+from spamfilterd.admin.doctor.advice import FORGERY_IS_BELIEVED, Finding, outside_verifiers
 from spamfilterd.engine.engine import Engine
 
 _OPTION = re.compile(r"(?m)^[ \t]*(\w+)[ \t]+([^#\n]*)")
-_FORGED = "so a forged Authentication-Results would earn an allow"
 
 
 def check_verifier(config: Path, engine: Engine, mta_name: str) -> Iterator[Finding]:
-    trusted = engine.site.trusted_verifiers
-    if not trusted or not any(verified_senders(engine)):
+    if not (trusted := outside_verifiers(engine)):
         return
     try:
         text = config.read_text(errors="replace")
@@ -30,12 +28,18 @@ def check_verifier(config: Path, engine: Engine, mta_name: str) -> Iterator[Find
         return f"put `{line}` in {config}, and restart OpenDKIM"
 
     if "v" not in options.get("mode", "v"):
-        yield Finding(f"OpenDKIM only signs, {_FORGED}", fix("Mode sv"))
+        yield Finding(f"OpenDKIM only signs, {FORGERY_IS_BELIEVED}", fix("Mode sv"))
     if _is_true(options.get("keepauthresults", "")):
-        yield Finding(f"OpenDKIM keeps old results, {_FORGED}", fix("KeepAuthResults no"))
+        yield Finding(
+            f"OpenDKIM keeps old results, {FORGERY_IS_BELIEVED}", fix("KeepAuthResults no")
+        )
     if not _is_true(options.get("removearall", "")):
-        problem = f"OpenDKIM deletes forged DKIM results but not SPF or DMARC ones, {_FORGED}"
+        problem = f"OpenDKIM deletes only forged DKIM results, {FORGERY_IS_BELIEVED}"
         yield Finding(problem, fix("RemoveARAll yes"))
+    if not _is_true(options.get("alwaysaddarheader", "")):
+        # It keeps a field that it cannot parse, and only its own field on top outranks that.
+        problem = f"OpenDKIM adds no result to unsigned mail, {FORGERY_IS_BELIEVED}"
+        yield Finding(problem, fix("AlwaysAddARHeader yes"))
     name = options.get("authservid", mta_name)
     name = (os.uname().nodename if name == "HOSTNAME" else name).lower()
     if name and name not in trusted:
