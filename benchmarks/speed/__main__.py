@@ -14,7 +14,7 @@ from pathlib import Path
 
 from benchmarks.rivals import debian13
 from benchmarks.rivals.peer import sandbox
-from benchmarks.speed import command_rows, milter_rows, mta_rows
+from benchmarks.speed import command_rows, milter_rows, mta_rows, verified_rows
 from benchmarks.speed.rig import Rig
 from benchmarks.speed.table import HEADING
 
@@ -24,6 +24,7 @@ ROWS = {
     "modern": milter_rows.modern,
     "non-latin": milter_rows.non_latin,
     "large": milter_rows.large,
+    "verified": verified_rows.verified,
     "memory": milter_rows.memory,
     "start": milter_rows.start,
     "postfix": mta_rows.postfix,

@@ -98,7 +98,7 @@ class Rig:
         return Path(self.ours.socket.removeprefix("unix:"))
 
     @cached_property
-    def rspamd(self) -> RspamdBayes:
+    def rspamd_database(self) -> Path:
         dump = self.cache / "rspamd-3.12-redis.rdb"
         if not dump.exists():
             with self.apart("rspamd-training") as (work, stack):
@@ -106,8 +106,12 @@ class Rig:
                 trainee.train(self.training)
                 trainee.run("redis-cli", "-s", work / "redis.sock", "save")
                 shutil.move(work / "dump.rdb", dump)
+        return dump
+
+    @cached_property
+    def rspamd(self) -> RspamdBayes:
         work = self.folder("rspamd")
-        shutil.copyfile(dump, work / "dump.rdb")
+        shutil.copyfile(self.rspamd_database, work / "dump.rdb")
         sockets: list[Path | str] = [self.rspamd_socket, f"127.0.0.1:{RSPAMD_MILTER_PORT}"]
         rspamd = RspamdBayes(work, self.stack, sockets)
         rspamd.score(self.plain[0])  # stopped before its workers are up, it takes 20 s to end
