@@ -1,4 +1,4 @@
-"""What the daemon asks of Linux, the C library and systemd. Each request is best effort."""
+"""What the daemon asks of Linux, the C library and systemd. Most requests are best effort."""
 
 import contextlib
 import ctypes
@@ -11,7 +11,8 @@ import time
 MAX_OPEN_FILES = 65536
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _PR_SET_PDEATHSIG, _PR_SET_NAME = 1, 15
-_libc = ctypes.PyDLL(None)  # no call here blocks, so none need give up the GIL
+_MFD_CLOEXEC = 1
+_libc = ctypes.PyDLL(None, use_errno=True)  # no call here blocks, so none gives up the GIL
 
 
 def prepare() -> None:
@@ -31,6 +32,17 @@ def release_memory() -> None:
     """Give the C heap's free pages back to the system."""
     if hasattr(_libc, "malloc_trim"):
         _libc.malloc_trim(0)
+
+
+def memory_file() -> int:
+    """A descriptor of a new file that needs no disk. Raises OSError.
+
+    Pythons that were built for old systems, such as conda's, lack `os.memfd_create`.
+    """
+    descriptor: int = _libc.memfd_create(b"spamfilterd", _MFD_CLOEXEC)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor
 
 
 def keep_to_one_core(number: int) -> None:

@@ -17,7 +17,7 @@ from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.checks.lists import Lists, PackedList
 from spamfilterd.checks.site import SITE_KEYS
 from spamfilterd.engine.engine import Engine
-from spamfilterd.server import counters
+from spamfilterd.server import counters, process
 from spamfilterd.server.listeners import group_id
 from spamfilterd.server.recorder import Recorder
 from spamfilterd.settings.load import Settings
@@ -131,7 +131,7 @@ class LiveEngine:
 
 def broadcast(engine: Engine, channels: Iterable[Channel]) -> None:
     update = Update(engine.settings, (engine.lists.allow.packed(), engine.lists.block.packed()))
-    with open(os.memfd_create("reload"), "w+b") as memory:
+    with open(process.memory_file(), "w+b") as memory:
         memory.write(msgspec.msgpack.encode(update, enc_hook=os.fsencode))
         memory.flush()
         for channel in channels:
