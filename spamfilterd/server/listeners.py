@@ -37,10 +37,17 @@ def preparing(address: Address, mode: int, group: str | None) -> Iterator[None]:
             _make_way(address.path)
         with _umask(0o777 & ~mode):
             yield
+    except OSError as error:
+        raise SpamfilterError(f"cannot listen on {address}: {error.strerror}") from None
+    try:
         if gid >= 0:
             os.chown(address.path, -1, gid)
     except OSError as error:
-        raise SpamfilterError(f"cannot listen on {address}: {error.strerror}") from None
+        remove(address)
+        raise SpamfilterError(
+            f"cannot give {address} to the group {group}: {error.strerror}; "
+            "the daemon's user must be a member of it"
+        ) from None
 
 
 def remove(address: Address) -> None:
