@@ -31,8 +31,11 @@ COMPLETIONS = {
 MAN_ENDING = """\
 .SH ENVIRONMENT
 .TP
-.BR SPAMFILTERD_CONFIG ", " SPAMFILTERD_STATE_DIR
-Stand in for \\-\\-config and \\-\\-state\\-dir.
+.B SPAMFILTERD_CONFIG
+Stands in for \\-\\-config.
+.TP
+.BI SPAMFILTERD_ KEY
+Sets a key of the settings file, such as SPAMFILTERD_STATE_DIR.
 .SH FILES
 .TP
 .I /etc/spamfilterd/spamfilterd.toml

@@ -7,6 +7,6 @@ import pytest
 
 pytest.register_assert_rewrite("tests.support")
 
+for name in [name for name in os.environ if name.startswith(("SPAMFILTERD_", "NOTIFY_SOCKET"))]:
+    del os.environ[name]
 os.environ["SPAMFILTERD_CONFIG"] = str(Path(__file__).parent / "support/settings.toml")
-os.environ.pop("SPAMFILTERD_STATE_DIR", None)
-os.environ.pop("NOTIFY_SOCKET", None)

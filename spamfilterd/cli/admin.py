@@ -1,4 +1,4 @@
-"""`spamfilter check` and `spamfilter reload`."""
+"""`spamfilter check`, `reload` and `health`."""
 
 import contextlib
 import os
@@ -6,7 +6,8 @@ from pathlib import Path
 
 import click
 
-from spamfilterd.admin.daemon import ask_reload
+from spamfilterd.admin.daemon import ask_reload, ask_running
+from spamfilterd.admin.milter_client import probe
 from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.cli.options import FLAGS, model_option, settings_options, with_settings
 from spamfilterd.cli.terminal import note, printable
@@ -56,3 +57,13 @@ def reload() -> None:
                 ask_reload(load_settings(**flags | {"config": Path(os.devnull)}).state_dir)
         raise
     click.echo(printable(str(ask_reload(state_dir))))
+
+
+@click.command()
+@with_settings
+def health(settings: Settings) -> None:
+    """Fail unless the running daemon scores a probe. For a container's health check."""
+    address = ask_running(settings.state_dir).socket
+    if problem := probe(address):
+        raise SpamfilterError(f"a probe through {address} failed: {problem}")
+    click.echo("ok")

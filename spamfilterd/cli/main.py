@@ -29,6 +29,7 @@ COMMAND_MODULES = {
     "ledger": "ledger",
     "check": "admin",
     "reload": "admin",
+    "health": "admin",
     "doctor": "doctor",
 }
 

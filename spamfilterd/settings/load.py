@@ -1,7 +1,7 @@
 """Settings from flags, then the environment, then the TOML file, then defaults.
 
 Whatever is wrong raises SpamfilterError with one line that names the file and the key.
-A relative path starts at the file's directory, or for a flag at the working directory.
+A relative path starts at the file's directory, or for a flag or variable at the working directory.
 """
 
 import os
@@ -13,6 +13,7 @@ import msgspec
 
 from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.settings.address import parse_address, parse_dns_server
+from spamfilterd.settings.environment import environment_settings
 from spamfilterd.settings.learning import LearningSettings
 from spamfilterd.settings.schema import OFF, Override, Settings
 
@@ -41,7 +42,8 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
     if config is not None:
         config = config.absolute()
         settings = _overlay(settings, _read_table(config), config.parent, f"{config}: ")
-    flags["state_dir"] = flags.get("state_dir") or _environment_path("SPAMFILTERD_STATE_DIR")
+    for name, key, value in environment_settings(_KEYS):
+        settings = _overlay(settings, {key: value}, Path(), f"{name}: ")
     given = {key: value for key, value in flags.items() if value is not None}
     return msgspec.structs.replace(_overlay(settings, given, Path(), ""), config=config)
 

@@ -40,6 +40,53 @@ def test_flags_beat_the_environment_which_beats_the_file(read, monkeypatch):
     assert (settings.state_dir, settings.workers) == (Path("/from/flag"), 5)
 
 
+@pytest.mark.parametrize(
+    ("key", "text", "written"),
+    [
+        ("tag_score", "6", "6.0"),
+        ("reject_score", "Off", '"off"'),
+        ("verify", "False", "false"),
+        ("workers", " 2\r", "2"),
+        ("workers", "", "3"),
+        ("socket_mode", "660", '"660"'),
+        ("subject_tag", "[1]", '"[1]"'),
+        ("on_error", "tempfail", '"tempfail"'),
+        ("socket", "inet:0.0.0.0:8894", '"inet:0.0.0.0:8894"'),
+        ("block", "a.example, 10.0.0.0/8,", '["a.example", "10.0.0.0/8"]'),
+        ("dns_servers", "[::1]:53", '["[::1]:53"]'),
+        ("protected_names", '["Lee, Ann <ann@a.example>"]', '["Lee, Ann <ann@a.example>"]'),
+        ("learning", "{ user_cap = 7 }", "{ user_cap = 7 }"),
+    ],
+)
+def test_any_key_can_come_from_the_environment(read, monkeypatch, key, text, written):
+    expected = getattr(read(f"{key} = {written}"), key)
+    monkeypatch.setenv(f"SPAMFILTERD_{key.upper()}", text)
+    assert getattr(read("workers = 3"), key) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "complaint"),
+    [
+        ("REJCT_SCORE", "15", "did you mean SPAMFILTERD_REJECT_SCORE"),
+        ("PORT", "8894", "unknown environment variable SPAMFILTERD_PORT"),
+        ("LEARNING_USER_CAP", "7", "give a table whole"),
+        ("TAG_SCORE", "five", "SPAMFILTERD_TAG_SCORE: tag_score: Expected"),
+    ],
+)
+def test_a_wrong_variable_is_named(read, monkeypatch, name, text, complaint):
+    monkeypatch.setenv(f"SPAMFILTERD_{name}", text)
+    with pytest.raises(SpamfilterError, match=complaint):
+        read("")
+
+
+def test_what_kubernetes_says_of_a_service_is_no_setting(read, monkeypatch):
+    expected = read("")
+    monkeypatch.setenv("SPAMFILTERD_PORT", "tcp://10.0.0.1:8894")
+    for name in ("SERVICE_HOST", "SERVICE_PORT_MILTER", "WEB_SERVICE_PORT", "PORT_783_TCP_ADDR"):
+        monkeypatch.setenv(f"SPAMFILTERD_{name}", "1")
+    assert read("") == expected
+
+
 def test_the_file_is_found_through_the_environment_then_in_etc(tmp_path, monkeypatch):
     for name, workers in (("system", 3), ("named", 4)):
         (tmp_path / name).write_text(f"workers = {workers}")
