@@ -1,4 +1,4 @@
-"""The From domains that DMARC must judge. Never raises; at most MAX_AUTHORS fields are parsed."""
+"""The From domains that DMARC must judge. Never raises, and parses at most MAX_FROM_BYTES."""
 
 from typing import NamedTuple
 
@@ -7,6 +7,7 @@ from spamfilterd.mail.addresses import MAX_MAILBOXES, parse_mailboxes
 from spamfilterd.mail.message import Message
 
 MAX_AUTHORS = 3  # From fields, and domains in them
+MAX_FROM_BYTES = 4096
 
 
 class Authors(NamedTuple):
@@ -20,12 +21,15 @@ def read_authors(message: Message) -> Authors:
     is_single = len(fields) == 1 and "headers" not in message.limits
     if is_single and message.author.is_well_formed:
         mailboxes = [message.author]
+    elif len(fields) > MAX_AUTHORS or sum(map(len, fields)) > MAX_FROM_BYTES:
+        shown = list(filter(is_domain, [message.author.domain]))
+        return Authors(shown, is_plain=False, are_too_many=True)
     else:
-        parsed = (one for field in fields[:MAX_AUTHORS] for one in parse_mailboxes(field))
+        parsed = (one for field in fields for one in parse_mailboxes(field))
         mailboxes = [mailbox for mailbox in parsed if mailbox.address]
     domains = list(dict.fromkeys([mailbox.domain for mailbox in mailboxes]))
     valid = list(filter(is_domain, domains))
-    if max(len(fields), len(domains)) > MAX_AUTHORS or len(mailboxes) >= MAX_MAILBOXES:
+    if len(domains) > MAX_AUTHORS or len(mailboxes) >= MAX_MAILBOXES:
         return Authors(valid[:MAX_AUTHORS], is_plain=False, are_too_many=True)
     # An unquoted comma in the name is sloppy, but leaves no doubt of the domain.
     is_clear = len(domains) == len(valid) == 1 and all(one.is_well_formed for one in mailboxes)

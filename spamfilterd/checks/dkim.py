@@ -10,7 +10,7 @@ from binascii import a2b_base64
 from contextlib import suppress
 
 from spamfilterd.checks.answers import Dns, NoAnswer, is_domain
-from spamfilterd.checks.dkim_canonical import SignedMessage, header_digest
+from spamfilterd.checks.dkim_canonical import Fields, SignedMessage
 from spamfilterd.checks.dkim_keys import ED25519, RSA, parse_keys
 from spamfilterd.checks.dkim_tags import REQUIRED_TAGS, SIGNATURE_FIELD, parse_tags
 from spamfilterd.checks.results import Result
@@ -20,6 +20,7 @@ from spamfilterd.mail.headers import Buffer
 
 MAX_SIGNATURE_FIELDS = 20
 MAX_SIGNATURES = 5
+MAX_SIGNED_NAMES = 1000
 CLOCK_SLACK_SECONDS = 3600
 _FORMS = (b"simple", b"relaxed")
 _SIGNATURE_VALUE = re.compile(rb"([:;]\s*+b\s*+=)[^;]*+")
@@ -89,6 +90,7 @@ class Signature:
             not tags.keys() >= REQUIRED_TAGS
             or tags[b"v"] != b"1"
             or not self.domain
+            or len(self._signed_names) > MAX_SIGNED_NAMES
             or not is_within(self._identity, self.domain)
             or self._forms[0] not in _FORMS
             or self._forms[1] not in _FORMS
@@ -109,7 +111,7 @@ class Signature:
             return "body not signed in full"
         return "" if digest == a2b_base64(self._tags[b"bh"]) else "body changed"
 
-    def _key_problem(self, dns: Dns, fields: dict[bytes, list[bytes]]) -> str:
+    def _key_problem(self, dns: Dns, fields: Fields) -> str:
         keys = [
             key
             for key in dns.ask(self._key_name, "TXT").read(parse_keys)
@@ -128,7 +130,8 @@ class Signature:
             others = [field for field in fields[SIGNATURE_FIELD] if field is not self._field]
             fields = fields | {SIGNATURE_FIELD: others}
         blank = _SIGNATURE_VALUE.sub(lambda match: match[1], self._field, 1)
-        digest = header_digest(fields, self._signed_names, blank, self._forms[0] == b"relaxed")
+        is_relaxed = self._forms[0] == b"relaxed"
+        digest = self._message.header_digest(fields, self._signed_names, blank, is_relaxed)
         return "" if any(key.verifies(value, digest) for key in keys) else "header changed"
 
 
@@ -143,7 +146,7 @@ def read_signatures(raw: Buffer, author_domain: str, now: float) -> list[Signatu
     return signatures
 
 
-def _earlier(fields: dict[bytes, list[bytes]]) -> list[dict[bytes, list[bytes]]]:
+def _earlier(fields: Fields) -> list[Fields]:
     """The header as it is, and as it may have been before a list's Subject tag and fields."""
     subjects = [_SUBJECT_TAG.sub(b"", field, 1) for field in fields.get(b"subject", [])]
     bare = {name: found for name, found in fields.items() if not name.startswith(_ADDED_BY_LISTS)}

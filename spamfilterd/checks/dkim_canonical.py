@@ -20,6 +20,9 @@ _HEADER_END = re.compile(rb"\n(?![ \t]|[!-9;-~]++[ \t]*+:)(?:\r?\n)?")
 _FIELD_END = re.compile(rb"\n(?![ \t])")
 _TAB_TO_SPACE = bytes.maketrans(b"\t", b" ")
 
+# Whole fields by lower-case name, top first, with a bare line feed in each fold.
+Fields = dict[bytes, list[bytes]]
+
 
 class BodyHash(NamedTuple):
     digest: bytes
@@ -34,8 +37,8 @@ class SignedMessage:
         header = raw[start:header_end].replace(b"\r\n", b"\n").removesuffix(b"\r")
         self._raw = raw
         self._body_hashes: dict[bool, BodyHash] = {}
-        # Whole fields by lower-case name, top first, with a bare line feed in each fold.
-        self.fields: dict[bytes, list[bytes]] = {}
+        self._relaxed: dict[bytes, bytes] = {}
+        self.fields: Fields = {}
         for field in _FIELD_END.split(header):
             self.fields.setdefault(field.partition(b":")[0].rstrip().lower(), []).append(field)
 
@@ -46,23 +49,23 @@ class SignedMessage:
             self._body_hashes[is_relaxed] = _hash_body(chunks, is_relaxed)
         return self._body_hashes[is_relaxed]
 
-
-def header_digest(
-    fields: dict[bytes, list[bytes]], names: Iterable[bytes], signature: bytes, is_relaxed: bool
-) -> bytes:
-    """The hash of the named fields, each taken from the bottom up, and the signature's own."""
-    used: dict[bytes, int] = {}
-    signed = []
-    for name in names:
-        count = used[name] = used.get(name, 0) + 1
-        if count <= len(fields.get(name, ())):
-            signed.append(fields[name][-count])
-    signed.append(signature)
-    if is_relaxed:
-        text = b"\r\n".join(map(_relaxed_field, signed))
-    else:
-        text = b"\n".join(signed).replace(b"\n", b"\r\n")
-    return hashlib.sha256(text).digest()
+    def header_digest(
+        self, fields: Fields, names: Iterable[bytes], signature: bytes, is_relaxed: bool
+    ) -> bytes:
+        """The hash of the named `fields`, each taken from the bottom up, and of the signature."""
+        used: dict[bytes, int] = {}
+        signed = []
+        for name in names:
+            count = used[name] = used.get(name, 0) + 1
+            if count <= len(fields.get(name, ())):
+                signed.append(fields[name][-count])
+        signed.append(signature)
+        if not is_relaxed:
+            return hashlib.sha256(b"\n".join(signed).replace(b"\n", b"\r\n")).digest()
+        for field in signed:
+            if field not in self._relaxed:
+                self._relaxed[field] = _relaxed_field(field)
+        return hashlib.sha256(b"\r\n".join([self._relaxed[field] for field in signed])).digest()
 
 
 def _relaxed_field(field: bytes) -> bytes:
@@ -103,7 +106,7 @@ def _without_spare_spaces(chunk: bytes) -> bytes:
         return chunk
     codes = np.frombuffer(chunk, np.uint8)
     is_spare = codes == _SPACE
-    is_before_gap = np.zeros_like(is_spare)
+    is_before_gap = np.zeros(len(chunk), bool)
     is_before_gap[:-1] = is_spare[1:]
     is_before_gap[:-2] |= codes[2:] == _LF  # which always follows a carriage return
     is_spare &= is_before_gap

@@ -22,7 +22,7 @@ from spamfilterd.checks.results import (
     facts_of,
 )
 from spamfilterd.mail.addresses import ascii_domain
-from spamfilterd.mail.headers import Headers, decode_header
+from spamfilterd.mail.headers import Headers
 
 FIELD_NAME = b"authentication-results"
 MAX_RESULTS = 30  # of other verifiers, which we repeat in a field of our own
@@ -30,7 +30,7 @@ MAX_RESULTS = 30  # of other verifiers, which we repeat in a field of our own
 _TOKEN = re.compile(r'\\.|["()]|[^\\"()]+', re.DOTALL)
 _NOT_PLAIN = re.compile(r"[^\w.@+-]")
 _PAIR = re.compile(r"(?<!\S)([\w.-]++)(?:\s*/\s*\d++)?\s*+=\s*+(\S*+)")
-_FIRST_WORD = re.compile(r"[a-z0-9_.-]+")
+_PLAIN_OPENING = re.compile(rb"\s*+([\w.-]++)(?:[\s;(/]|=(?!\?)|\Z)")
 _POLICY_IN_COMMENT = re.compile(rb"dmarc=fail \(p=([a-z]+)")
 _RESULT = re.compile(r"[a-z]{1,20}")
 _COMMON_METHODS = ("dkim", "spf", "dmarc")
@@ -78,18 +78,10 @@ def verifier_name(field: bytes) -> str:
 
 def claims_name(field: bytes, name: str) -> bool:
     """Whether any reader might take a field to be written under `name`, however it is spelled."""
-    readings = [field, field.replace(b"\\", b"")] if b"\\" in field else [field]
-    if b"=?" in field:
-        readings.append(decode_header(field).encode(errors="replace"))
-    if not field.isascii():  # as the reader lowers the case, the Kelvin sign becomes a k
-        readings.append(field.decode(errors="ignore").lower().encode("ascii", "ignore"))
-    spelled = name.encode()
-    for reading in readings:
-        if spelled in reading.lower().replace(b'"', b""):
-            first_word = _FIRST_WORD.search(_plain_syntax(reading).lower().partition(";")[0])
-            if first_word and first_word[0].rstrip(".") == name:
-                return True
-    return False
+    if opening := _PLAIN_OPENING.match(field):
+        return opening[1].lower().rstrip(b".") == name.encode()
+    # Readers differ over comments, quotes and encoded-words, so here any mention is a claim.
+    return b"=?" in field or name in field.translate(None, b'"\\').decode(errors="ignore").lower()
 
 
 def _results(field: bytes, methods: tuple[str, ...]) -> Iterator[Result]:

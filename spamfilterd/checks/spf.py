@@ -1,16 +1,15 @@
 """SPF: whether a domain lets a client send its mail (RFC 7208).
 
-Never raises. Work is bounded by the RFC's limits, below. A record's explanation (`exp=`) is not
+Never raises. Work is bounded by the RFC's limits. A record's explanation (`exp=`) is not
 fetched, since no mail is refused for SPF alone.
 """
 
 from spamfilterd.checks.answers import Answer, Dns, NoAnswer, Records, RecordType, is_domain
 from spamfilterd.checks.client import Client, parse_client
-from spamfilterd.checks.spf_record import Mechanism, SpfRecord, expand, parse_spf
+from spamfilterd.checks.spf_record import MAX_DNS_TERMS, Mechanism, SpfRecord, expand, parse_spf
 from spamfilterd.mail.addresses import MAX_ADDRESS_CHARS, ascii_domain
 from spamfilterd.mail.domains import MAX_NAME_CHARS, is_within
 
-MAX_DNS_TERMS = 10
 MAX_EMPTY_ANSWERS = 2
 MAX_HOSTS = 10  # of one MX or PTR answer
 

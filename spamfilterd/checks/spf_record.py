@@ -4,7 +4,7 @@ Never raises: a record with any mistake is marked as broken. Work is linear in i
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -12,6 +12,7 @@ from spamfilterd.checks.answers import Records
 from spamfilterd.checks.client import parse_client
 from spamfilterd.mail.domains import MAX_NAME_CHARS
 
+MAX_DNS_TERMS = 10
 MAX_TARGET_CHARS = 1000  # before its macros are expanded; the name can have 253
 _RESULTS = {"": "pass", "+": "pass", "-": "fail", "~": "softfail", "?": "neutral"}
 _MACRO = re.compile(r"%\{([slodiphv])(0*[1-9][0-9]{0,8})?(r?)([.+,/_=-]*)\}|%[%_-]", re.IGNORECASE)
@@ -66,7 +67,17 @@ def _record(text: str) -> SpfRecord:
             raise ValueError(term)
         if name in ("redirect", "exp"):
             modifiers[name] = _target(f":{value}")
-    return SpfRecord(tuple(mechanisms), modifiers.get("redirect", ""))
+    return SpfRecord(tuple(_reachable(mechanisms)), modifiers.get("redirect", ""))
+
+
+def _reachable(mechanisms: list[Mechanism]) -> Iterator[Mechanism]:
+    """Evaluation ends at `all` or at the limit, so what follows would only fill the cache."""
+    dns_terms = 0
+    for mechanism in mechanisms:
+        yield mechanism
+        dns_terms += mechanism.name not in ("ip4", "ip6")
+        if mechanism.name == "all" or dns_terms > MAX_DNS_TERMS:
+            return
 
 
 def _mechanism(term: str) -> Mechanism:

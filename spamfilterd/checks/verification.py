@@ -98,8 +98,8 @@ class Verification:
         authors = self._authors
         evidence = [one for one in results if one.method in ("dkim", "spf")]
         verdicts = [check_dmarc(dns, domain, evidence) for domain in authors.domains]
-        if authors.are_too_many and authors.domains:  # the forged one may be among those unread
-            verdicts.append(Result("dmarc", "fail", authors.domains[0], reason="too many authors"))
+        if authors.are_too_many:  # the forged one may be among those unread
+            verdicts.append(Result("dmarc", "fail", reason="too many authors"))
         # A method that could not be tried, or whose domain went unrecorded, might have passed.
         if len({one.method for one in evidence if _is_telling(one)}) < 2:
             verdicts = [verdict for verdict in verdicts if verdict.result != "fail"]

@@ -10,7 +10,7 @@ from spamfilterd.lookups.query import Question
 MAX_TTL = 6 * 3600
 MAX_EMPTY_TTL = 900  # so that a record that has just been published is soon seen
 # An entry weighs its characters plus an allowance. With what the checks have parsed from it, it
-# takes up to about ten times that in memory.
+# takes up to about fifteen times that in memory.
 MAX_WEIGHT = 3_000_000
 ENTRY_WEIGHT = 80
 RECORD_WEIGHT = 10

@@ -122,7 +122,10 @@ def test_our_name_is_claimed_in_any_spelling(opening):
     assert claims_name(f"{opening}; dkim=pass".encode(), "filter.kiel.example")
 
 
-@pytest.mark.parametrize("field", ["mx.example; dkim=pass header.d=us.example", "us.example.org;"])
+@pytest.mark.parametrize(
+    "field",
+    ["mx (a); dkim=pass header.d=us.example", "us.example.org;", "spf=none us.example", '"mx";'],
+)
 def test_other_fields_stay(field):
     assert not claims_name(field.encode(), "us.example")
 
