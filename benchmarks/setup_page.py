@@ -9,18 +9,24 @@ import argparse
 import re
 import shutil
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 from benchmarks.load.container import Container, booted, prepare
 from tests.support.daemon import HAM, SPAM
+from tests.support.dns import PrivateDns
+from tests.support.namespaces import in_network_of
+from tests.support.signing import key_records, sign
 
 PAGE = Path(__file__).parents[1] / "docs/setup.md"
 SETTINGS = "/etc/spamfilterd/spamfilterd.toml"
 SOCKET = "/var/spool/postfix/spamfilterd/milter.sock"
 STORE = "/var/lib/spamfilterd/store"
 MAIN_PID = "systemctl show -P MainPID spamfilterd"
+RECORDS = key_records("example.org")
 # The server as its admin had it before: Dovecot delivers, and postmaster's mail goes to a user.
 SERVER = """
+rm -f /etc/resolv.conf; echo 'nameserver 127.0.0.1' >/etc/resolv.conf
 adduser --quiet --disabled-password --gecos '' admin
 echo 'root: admin' >>/etc/aliases; newaliases
 postconf mailbox_command=/usr/lib/dovecot/dovecot-lda inet_protocols=ipv4
@@ -52,9 +58,10 @@ def delivered(server: Container, name: str, folder: str = "") -> str:
 
 
 def check_filtering(server: Container, when: str) -> None:
-    assert "X-Spam-Status: No" in delivered(server, "ham.eml")
+    ham = delivered(server, "ham.eml")
+    assert "X-Spam-Status: No" in ham and "dkim=pass header.d=example.org" in ham
     assert "X-Spam-Flag: YES" in delivered(server, "spam.eml", ".Junk")
-    print(f"ok: ham reaches the inbox and spam Junk, {when}", flush=True)
+    print(f"ok: ham is verified and reaches the inbox, and spam Junk, {when}", flush=True)
 
 
 def follow_the_page(server: Container) -> None:
@@ -158,9 +165,11 @@ def main() -> None:
     parser.add_argument("--root", type=Path, default=default, help="where to keep the clean root")
     args = parser.parse_args()
     prepare(args.root)
-    with booted(args.root) as server:
+    with booted(args.root) as server, ExitStack() as stack:
+        # The root has no network but its loopback, where this server stands in for a resolver.
+        in_network_of(server.init, lambda: stack.enter_context(PrivateDns(RECORDS, port=53)))
         shutil.copy(args.package, server.root / "root")
-        (server.root / "root/ham.eml").write_bytes(HAM)
+        (server.root / "root/ham.eml").write_bytes(sign(HAM, "example.org"))
         (server.root / "root/spam.eml").write_bytes(SPAM)
         server.run(SERVER)
         follow_the_page(server)

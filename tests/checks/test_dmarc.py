@@ -98,7 +98,12 @@ def test_a_second_author_neither_passes_nor_hides_a_forgery(author):
 
 @pytest.mark.parametrize(
     "padding",
-    [", b@one.example, c@two.example, ", ", a@lists.example" * 10 + ", ", "\nFrom: " * 4, "," * 5000],
+    [
+        ", b@one.example, c@two.example, ",
+        ", a@lists.example" * 10 + ", ",
+        "\nFrom: " * 4,
+        "," * 5000,
+    ],
 )
 def test_a_crowd_of_authors_hides_no_forgery(padding):
     assert (

@@ -68,6 +68,7 @@ def acl():
 
 def test_exim(spamd, acl):
     with Exim(spamd.spamd, acl) as exim:
+        assert b"dkim=pass" not in exim.deliver(b"Authentication-Results: a; dkim=pass\n" + SPAM)
         assert_filters_and_fails_open(exim, spamd)
 
 

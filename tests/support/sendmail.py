@@ -5,15 +5,13 @@ has its own network, in which a test can connect from an address that is not loo
 refuses a socket below a world-writable directory: give the Daemon `socket_parent=SOCKET_PARENT`.
 """
 
-import ctypes
 import os
 import socket
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 from tests.support.daemon import PATIENCE_SECONDS, wait_for
 from tests.support.mta import REMOTE_CLIENT, UNPACKED, Mta
+from tests.support.namespaces import in_network_of
 from tests.support.require import require
 
 ROOT = UNPACKED / "sendmail"
@@ -128,11 +126,7 @@ class Sendmail(Mta):
         if not self._has_own_network:
             return super()._open_socket(client)
 
-        def connect_inside():
-            with Path(f"/proc/{self.pid}/ns/net").open() as network:
-                assert ctypes.CDLL(None).setns(network.fileno(), 0) == 0
-            source = (client or "127.0.0.1", 0)
-            return socket.create_connection(("127.0.0.1", self.port), PATIENCE_SECONDS, source)
-
-        with ThreadPoolExecutor(1) as thread:  # only that thread changes networks
-            return thread.submit(connect_inside).result()
+        target, source = ("127.0.0.1", self.port), (client or "127.0.0.1", 0)
+        return in_network_of(
+            self.pid, lambda: socket.create_connection(target, PATIENCE_SECONDS, source)
+        )
