@@ -18,6 +18,7 @@ from spamfilterd.store.ledger import Label, Selection
 
 
 class ListedLabel(NamedTuple):
+    number: int
     time: float
     label: str  # ham or spam
     user: str
@@ -49,6 +50,7 @@ def newest(store: OpenStore, selection: Selection, limit: int) -> list[ListedLab
         subjects = {stored.fingerprint: read_message(stored.raw).subject for stored in mail}
     return [
         ListedLabel(
+            label.id,
             label.taught,
             "spam" if label.spam else "ham",
             _shown_teacher(label),

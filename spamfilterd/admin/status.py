@@ -5,9 +5,9 @@ from typing import Any, Protocol
 import msgspec
 from sqlalchemy import Connection
 
-from spamfilterd.learning.correction import MAX_LABELS
+from spamfilterd.learning.corrections import tally
 from spamfilterd.learning.gate import Judgement
-from spamfilterd.learning.influence import FEW_LABELS, cap, counted, obstacle
+from spamfilterd.learning.influence import FEW_LABELS, counted, obstacle, trusted_teachers
 from spamfilterd.model.linear import Model, ModelInfo
 from spamfilterd.settings.load import Settings
 from spamfilterd.store import hosts, ledger, models
@@ -90,11 +90,10 @@ def _add_store(report: Status, connection: Connection, settings: Settings) -> No
     state, learning = read_state(connection), settings.learning
     recipes = models.recipes(connection)
     active = next(row for row in recipes if row.number == state.active)
-    counts = ledger.counts(connection)
-    recent = ledger.newest_corrections(connection, MAX_LABELS, lambda name: cap(name, learning))
-    untried = sum(label.id > models.judged_through(state, active) for label in recent)
+    counts = ledger.counts(connection, trusted_teachers(learning))
+    acting, untried = tally(connection, learning, models.judged_through(state, active))
     report["model"].update(number=active.number, pinned=state.pinned)
-    report["ledger"] = {**counts, "corrections": len(recent), "untried": untried}
+    report["ledger"] = {**counts, "corrections": acting, "untried": untried}
     report["hosts"] = msgspec.to_builtins(hosts.listed(connection))
     advice = report["next"]
     if judged := [row for row in recipes if row.gate]:

@@ -24,7 +24,7 @@ Send = Callable[[list[bytes]], LessonReply]
 @click.command()
 @click.argument("verb", type=click.Choice(["spam", "ham", "forget"], case_sensitive=False))
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
-@click.option("--user", metavar="NAME", help="Whose label this is. Their influence is capped.")
+@click.option("--user", metavar="NAME", help="Whose label this is. It acts on their own mail.")
 @with_settings
 def learn(settings: Settings, verb: Verb, paths: tuple[str, ...], user: str | None) -> None:
     """Label messages as spam or ham, or erase them from the store and the model.
@@ -57,7 +57,9 @@ def learn(settings: Settings, verb: Verb, paths: tuple[str, ...], user: str | No
 
 
 def _describe(verb: Verb, outcome: LabelChange) -> str:
-    if verb == "forget":
+    if outcome.agrees:
+        deed = f"nothing to learn, since we had delivered it as {verb}"
+    elif verb == "forget":
         deed = "forgotten" if outcome.changed else "no label to forget"
     else:
         deed = f"learnt as {verb}" if outcome.changed else f"already learnt as {verb}"

@@ -66,7 +66,8 @@ def list_labels(settings: Settings, limit: int, as_json: bool, **options: Any) -
         if as_json:
             click.echo(msgspec.json.encode(row._asdict()))
         else:
-            say(f"{local_time(row.time)} {row.label:4} {row.user}  {row.subject[:70]}")
+            given = f"{local_time(row.time)} {row.label:4} {row.user}"
+            say(f"{given}  {row.subject[:70]}  (label {row.number})")
 
 
 @ledger.command()

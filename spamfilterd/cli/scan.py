@@ -28,6 +28,21 @@ json_option = click.option("--json", "as_json", is_flag=True, help="One JSON obj
 verify_option = click.option(
     "--verify", is_flag=True, help="Ask DNS about what no Authentication-Results has settled."
 )
+
+
+def _envelope(_context: click.Context, _option: click.Parameter, user: str | None) -> Envelope:
+    if user is not None and not user.strip():
+        raise click.BadParameter("it is empty")
+    return Envelope(recipients=[user.strip()] if user else [])
+
+
+user_option = click.option(
+    "--user",
+    "envelope",
+    metavar="ADDRESS",
+    callback=_envelope,
+    help="Score as this recipient would see it, with their own labels, lists and scores.",
+)
 paths_argument = click.argument(
     "paths", nargs=-1, metavar="[PATH]...", type=click.Path(readable=False, allow_dash=True)
 )
@@ -37,9 +52,12 @@ paths_argument = click.argument(
 @model_option
 @json_option
 @verify_option
+@user_option
 @paths_argument
 @with_settings
-def scan(settings: Settings, as_json: bool, verify: bool, paths: tuple[str, ...]) -> None:
+def scan(
+    settings: Settings, as_json: bool, verify: bool, envelope: Envelope, paths: tuple[str, ...]
+) -> None:
     """Score messages: a line each, with verdict, points, action and source.
 
     A PATH is a message, a folder, a Maildir or an mbox, gzipped or not. None, or -, is standard
@@ -50,8 +68,8 @@ def scan(settings: Settings, as_json: bool, verify: bool, paths: tuple[str, ...]
 
     def describe(stored: Stored) -> str:
         message = read_message(stored.raw)
-        assessment = engine.assess(message, Envelope(), facts_of(message))
-        result = _result(engine, stored.source, message, assessment)
+        assessment = engine.assess(message, envelope, facts_of(message))
+        result = _result(engine, stored.source, message, envelope, assessment)
         return json.dumps(result) if as_json else _verdict_line(result)
 
     _print_each(describe, paths)
@@ -61,6 +79,7 @@ def scan(settings: Settings, as_json: bool, verify: bool, paths: tuple[str, ...]
 @model_option
 @json_option
 @verify_option
+@user_option
 @click.option(
     "--top",
     type=click.IntRange(min=1),
@@ -71,7 +90,12 @@ def scan(settings: Settings, as_json: bool, verify: bool, paths: tuple[str, ...]
 @paths_argument
 @with_settings
 def explain(
-    settings: Settings, as_json: bool, verify: bool, top: int, paths: tuple[str, ...]
+    settings: Settings,
+    as_json: bool,
+    verify: bool,
+    envelope: Envelope,
+    top: int,
+    paths: tuple[str, ...],
 ) -> None:
     """Show the words and fields behind each score, with their shares of it.
 
@@ -83,9 +107,11 @@ def explain(
     def describe(stored: Stored) -> str:
         message = read_message(stored.raw)
         facts = facts_of(message)
-        result = _result(engine, stored.source, message, engine.assess(message, Envelope(), facts))
+        result = _result(
+            engine, stored.source, message, envelope, engine.assess(message, envelope, facts)
+        )
         evidence = sorted(
-            engine.assess(message, Envelope(), facts, detailed=True).evidence,
+            engine.assess(message, envelope, facts, detailed=True).evidence,
             key=lambda piece: -abs(piece.points),
         )
         if as_json:
@@ -108,9 +134,9 @@ def _source_of_facts(engine: Engine, verify: bool) -> Callable[[Message], Facts]
 
 
 def _result(
-    engine: Engine, source: str, message: Message, assessment: Assessment
+    engine: Engine, source: str, message: Message, envelope: Envelope, assessment: Assessment
 ) -> dict[str, Any]:
-    verdict = engine.policy.decide(assessment, Envelope())
+    verdict = engine.policy.decide(assessment, envelope)
     return {
         "source": source,
         "score": verdict.score,

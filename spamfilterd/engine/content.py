@@ -38,7 +38,9 @@ def assess_content(
         points = sum([piece.points for piece in evidence])
         if shift := correction.apply(base, score.ids, points) - points:
             evidence.append(_corrected_by(shift))
-    return Assessment(evidence, base.id, tricks=tuple(message.tricks), unseen=score.unseen)
+    ids = b"" if base.is_classic or base.info.body_only else score.ids.tobytes()
+    tricks = tuple(message.tricks)
+    return Assessment(evidence, base.id, tricks=tricks, unseen=score.unseen, hashed_ids=ids)
 
 
 def _rule(name: str, points: float) -> Evidence:
@@ -49,4 +51,4 @@ def _corrected_by(shift: float) -> Evidence:
     """Corrections have passed no gate, so they can save a message but never get it refused."""
     test = "LEARNT_SPAM" if shift > 0 else "LEARNT_HAM"
     test = test if abs(shift) >= NOTABLE_POINTS else ""
-    return Evidence("correction", "labels from users", shift, test, tag_only=shift > 0)
+    return Evidence("correction", "the trend of recent labels", shift, test, tag_only=shift > 0)

@@ -8,10 +8,12 @@ import msgspec
 
 from spamfilterd.checks.facts import Facts
 from spamfilterd.checks.lists import Listing, Lists
+from spamfilterd.checks.recipient_lists import RecipientLists
 from spamfilterd.checks.sender_checks import SenderChecks
 from spamfilterd.checks.site import Site
 from spamfilterd.engine.assessment import Assessment
 from spamfilterd.engine.content import assess_content
+from spamfilterd.engine.recall import Recall
 from spamfilterd.mail.envelope import Envelope
 from spamfilterd.mail.message import Message
 from spamfilterd.model.evidence import Evidence
@@ -34,22 +36,31 @@ class Engine:
         self.lists = lists or Lists(settings)
         self.policy = Policy(settings)
         self.model = model or LiveModel(settings)
+        self._recipient_lists = RecipientLists(settings)
+        self._recall = Recall(settings)
 
     def assess(
         self, message: Message, envelope: Envelope, facts: Facts, detailed: bool = False
     ) -> Assessment:
         """With `detailed`, the text's share is split by word. The score is the same."""
         active = self.model.current()
-        lists_apply = not (
-            self.lists.is_empty or message.gtube or self.policy.is_outbound(envelope)
-        )
-        if lists_apply and (listing := self.lists.match(message, envelope, facts)):
-            return self._listed(listing, envelope, active.base.id)
+        is_outbound, is_wanted = self.policy.is_outbound(envelope), False
+        if not (message.gtube or is_outbound):
+            general = None if self.lists.is_empty else self.lists.match(message, envelope, facts)
+            listing, is_wanted = self._recipient_lists.match(message, envelope, facts, general)
+            if listing:
+                listed = self._listed(listing, envelope, active.base.id)
+                return msgspec.structs.replace(listed, is_wanted=is_wanted)
 
         signs = self.site.signs(message, facts, envelope.recipients)
         assessment = assess_content(active.base, active.correction, message, signs, detailed)
         if facts.blocklists and not message.gtube:
             assessment.evidence.extend(self._blocklist_evidence(facts))
+        users = () if is_outbound else envelope.recipients
+        threshold = self.policy.tag_score(envelope)
+        assessment = self._recall.applied(assessment, active, message, facts, users, threshold)
+        if is_wanted:
+            assessment = msgspec.structs.replace(assessment, is_wanted=True)
         if active.tag_only:
             return msgspec.structs.replace(assessment, is_stand_in=True)
         return assessment

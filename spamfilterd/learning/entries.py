@@ -4,11 +4,15 @@ import zlib
 
 import msgspec
 
+from spamfilterd.checks.authorship import vouches_for
 from spamfilterd.checks.facts import Facts
 from spamfilterd.checks.site import Signs, Site
+from spamfilterd.learning.delivery import delivered_to
+from spamfilterd.mail.domains import registered_domain
 from spamfilterd.mail.identity import fingerprint
 from spamfilterd.mail.message import Message, read_message
 from spamfilterd.mail.stripping import without_attachments
+from spamfilterd.model.traits import traits_of
 from spamfilterd.store.ledger import Entry, StoredMail
 
 _COMPRESSION_LEVEL = 3
@@ -29,9 +33,30 @@ def make_entry(site: Site, message: Message, spam: bool) -> Entry:
     return Entry(fingerprint(message.raw), spam, message.date, content, facts)
 
 
+def make_taught_entry(site: Site, message: Message, spam: bool, login: str) -> Entry:
+    """For a label from `learn`, which will act as a correction."""
+    traits = traits_of(message)
+    return make_entry(site, message, spam)._replace(
+        traits=msgspec.msgpack.encode(traits),
+        recipients=" ".join(delivered_to(message, login)) if login else "",
+        newsletter=_newsletter(message, site.stored_facts(message)) if traits.is_newsletter else "",
+    )
+
+
+def _newsletter(message: Message, facts: Facts) -> str:
+    """The domain of mail that offers to unsubscribe, unless it was asked to vouch and did not."""
+    domain = message.author.domain
+    is_disowned = bool(facts.dkim and facts.spf) and not vouches_for(facts, domain)
+    return "" if is_disowned or not domain.isprintable() else registered_domain(domain)
+
+
+def stored_facts(site: Site, stored: StoredMail, message: Message) -> Facts:
+    if stored.facts is None:
+        return site.stored_facts(message)
+    return msgspec.json.decode(stored.facts, type=Facts)
+
+
 def read_stored(site: Site, stored: StoredMail) -> tuple[Message, Signs]:
     """A stored message, with the signs of its sender as they were when it came."""
     message = read_message(stored.raw)
-    if stored.facts is None:
-        return message, site.signs(message, site.stored_facts(message))
-    return message, site.signs(message, msgspec.json.decode(stored.facts, type=Facts))
+    return message, site.signs(message, stored_facts(site, stored, message))

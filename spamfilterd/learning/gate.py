@@ -1,26 +1,42 @@
-"""The gate: a candidate goes live unless it is clearly worse than the active base model.
+"""The gate: a candidate goes live unless it is clearly worse than what is serving.
 
-Both are tried on the newest labels, which neither was fitted to. A false positive costs as much as
-ten missed spams. "Clearly" is a one-sided paired test at 5%. At most MAX_TRIED messages of each
-class are scored in each check.
+What is serving is the active base model with the trend of the corrections. Both sides are tried on
+new labels that neither was fitted to. A false positive costs as much as ten missed spams, and
+"clearly" is a one-sided paired test at 5%. At most MAX_TRIED messages of each class are scored in
+each check.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import msgspec
 
 from spamfilterd.evaluation.metrics import FALSE_POSITIVE_COST
+from spamfilterd.learning.swapping import is_inverted, looks_swapped
 from spamfilterd.model.linear import SPAM_POINTS
 from spamfilterd.store.ledger import Label
 
-HELD_OUT_SHARE = 0.25
+FOLDS = 4
 MAX_TRIED = 1000
+MAX_LABELS_FOR_ALL_FOLDS = 2000  # each fold is one more fit
+_CHECKED_FOR_SWAPS = 200  # of a class
 _CLEARLY = 1.645  # standard errors
 _TOLERATED_RELAPSE = 0.2  # in cost per message, on mail that the active model was fitted to
 
-# The points that the active model and the candidate give each of these labels' messages.
-Scorer = Callable[[Sequence[Label]], list[tuple[Label, float, float]]]
+
+class Tried(NamedTuple):
+    """A label's message, with the points that each side gives it."""
+
+    label: Label
+    base: float  # the active base model alone
+    serving: float
+    candidate: float
+
+
+# Given labels to hold out, fits both sides without them, and returns what scores any labels so.
+Trial = Callable[[Sequence[Label]], Callable[[Sequence[Label]], list[Tried]]]
 
 
 class Errors(msgspec.Struct, frozen=True):
@@ -46,36 +62,69 @@ class Judgement(msgspec.Struct, frozen=True):
         )
 
 
-def hold_out(labels: Sequence[Label], fitted_through: int) -> list[Label]:
-    """The newest of each class among the labels that the active model has not seen."""
+def hold_out(labels: Sequence[Label], fitted_through: int, fold: int = 0) -> list[Label]:
+    """A quarter of each class among the labels that the active model has not seen, newest first."""
     held: list[Label] = []
     for spam in (False, True):
         new = [label for label in labels if label.spam == spam and label.id > fitted_through]
         new.sort(key=lambda label: label.sent if label.bulk else label.taught, reverse=True)
-        held += new[: min(int(len(new) * HELD_OUT_SHARE), MAX_TRIED)]
+        size = min(len(new) // FOLDS, MAX_TRIED)
+        held += new[fold * size : (fold + 1) * size]
     return held
 
 
-def judge(
-    labels: Sequence[Label], held: Sequence[Label], fitted_through: int, score: Scorer
-) -> Judgement:
-    """Judge a candidate that was fitted to `labels` without `held`."""
+def judge(labels: Sequence[Label], fitted_through: int, trial: Trial, has_trend: bool) -> Judgement:
+    """Judge a candidate that is fitted to `labels`, of which the active model knows the earlier."""
+    held = hold_out(labels, fitted_through)
+    score = trial(held)
     tried = score(held)
-    imported = [label for label in labels if label.bulk and label.id > fitted_through]
     settled = [label for label in labels if label.id <= fitted_through]
-    passed, reason = False, "it is clearly worse than the active model"
     # Wrong labels would vouch for themselves among the newest, so two checks look elsewhere.
-    if _swapped(score(_newest(imported, 200))):
-        reason = "the imported ham looks like spam, and the spam like ham"
-    elif _clearly_worse(score(_newest(settled, MAX_TRIED)), _TOLERATED_RELAPSE):
+    reason = _swap(labels[len(settled) :], len(settled), score)
+    if not reason and _clearly_worse(score(_newest(settled, MAX_TRIED)), _TOLERATED_RELAPSE):
         reason = "it gets wrong what the active model had learnt"
-    elif not _clearly_worse(tried, 0.0):
-        passed = True
-        reason = "it is not clearly worse" if tried else "there was no new mail to try it on"
-    spam = sum(label.spam for label, _, _ in tried)
-    active = _errors([(label, points) for label, points, _ in tried])
-    candidate = _errors([(label, points) for label, _, points in tried])
-    return Judgement(passed, reason, len(tried) - spam, spam, active, candidate)
+    if not reason and held and has_trend and len(labels) <= MAX_LABELS_FOR_ALL_FOLDS:
+        # A quarter of a few labels is too little to show that the trend does better.
+        for fold in range(1, FOLDS):
+            held = hold_out(labels, fitted_through, fold)
+            tried += trial(held)(held)
+    if not reason and _clearly_worse(tried, 0.0):
+        reason = "it is clearly worse than the active model" + " with its corrections" * has_trend
+    spam = sum(one.label.spam for one in tried)
+    return Judgement(
+        passed=not reason,
+        reason=reason
+        or ("it is not clearly worse" if tried else "there was no new mail to try it on"),
+        ham=len(tried) - spam,
+        spam=spam,
+        active=_errors([(one.label, one.serving) for one in tried]),
+        candidate=_errors([(one.label, one.candidate) for one in tried]),
+    )
+
+
+def _swap(
+    new: Sequence[Label], settled: int, score: Callable[[Sequence[Label]], list[Tried]]
+) -> str:
+    """Why the new labels, or those of one teacher or import, seem to be the wrong way round."""
+    groups = defaultdict(list)
+    for label in new:
+        groups[label.teacher, label.bulk].append(label)
+    for (teacher, bulk), group in groups.items():
+        if len({label.spam for label in group}) < 2:
+            continue
+        scored = [(one.label.spam, one.base) for one in score(_newest(group, _CHECKED_FOR_SWAPS))]
+        if bulk and is_inverted(scored):
+            return "the imported ham looks like spam, and the spam like ham"
+        if looks_swapped(scored):
+            return f"the ham from {teacher or 'the admin'} looks like spam, and the spam like ham"
+    if len(new) > settled and is_inverted(
+        [(one.label.spam, one.base) for one in score(_newest(new, _CHECKED_FOR_SWAPS))]
+    ):
+        return (
+            "the new ham looks like spam, and the spam like ham: either they are swapped, or "
+            "they are the model's mistakes alone and it needs ordinary mail from `train` too"
+        )
+    return ""
 
 
 def _newest(labels: Sequence[Label], count: int) -> list[Label]:
@@ -94,14 +143,6 @@ def _errors(scored: list[tuple[Label, float]]) -> Errors:
     return Errors(wrong.count(False), wrong.count(True))
 
 
-def _clearly_worse(scored: list[tuple[Label, float, float]], tolerance: float) -> bool:
-    extra = [_cost(label, new) - _cost(label, old) for label, old, new in scored]
+def _clearly_worse(tried: list[Tried], tolerance: float) -> bool:
+    extra = [_cost(one.label, one.candidate) - _cost(one.label, one.serving) for one in tried]
     return sum(extra) > max(_CLEARLY * math.hypot(*extra), tolerance * len(extra))
-
-
-def _swapped(scored: list[tuple[Label, float, float]]) -> bool:
-    """Whether the active model ranks nine in ten pairs of ham and spam the wrong way round."""
-    ham = [points for label, points, _ in scored if not label.spam]
-    spam = [points for label, points, _ in scored if label.spam]
-    inverted = sum(high > low for high in ham for low in spam)
-    return min(len(ham), len(spam)) >= 10 and inverted > 0.9 * len(ham) * len(spam)

@@ -5,13 +5,14 @@ Nothing is raised, and the work is linear in the events.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from spamfilterd.settings.learning import LearningSettings
 from spamfilterd.store.ledger import ADMIN, Label
 
 USER_SHARE = 0.1  # of a class in the base model, if that is more than `user_cap`
 FEW_LABELS = 20  # worth a refit once they have waited `retrain_hours`
+FEW_NEWSLETTERS = 2  # senders
 LEAST_PER_CLASS = 10  # with fewer, the gate could not see one kind of error
 
 
@@ -20,26 +21,33 @@ def trusted_teachers(settings: LearningSettings) -> set[str]:
     return {ADMIN, *(name.strip().lower() for name in settings.trusted_users)}
 
 
-def cap(teacher: str, settings: LearningSettings) -> int | None:
-    """How many of this teacher's labels of one class count as corrections; None for all."""
-    return None if teacher in trusted_teachers(settings) else settings.user_cap
+def without_matters_of_taste(users: Sequence[Label]) -> list[Label]:
+    """Whoever reports many senders' newsletters is unsubscribing, and speaks for nobody else."""
+    reported = {(one.teacher, one.newsletter) for one in users if one.spam and one.newsletter}
+    senders = Counter(teacher for teacher, _ in reported)
+    return [
+        label
+        for label in users
+        if not (label.spam and label.newsletter and senders[label.teacher] > FEW_NEWSLETTERS)
+    ]
 
 
-def counted(events: Iterable[Label], settings: LearningSettings) -> list[Label]:
+def counted(events: Sequence[Label], settings: LearningSettings) -> list[Label]:
     """One label for each message that a base model is fitted to. Both are oldest first.
 
     A further label that agrees never takes a message out, nor makes it seem new.
     """
     trusted = trusted_teachers(settings)
-    history = defaultdict(list)
+    by_trusted, by_users = defaultdict(list), defaultdict(list)
     for label in events:
-        history[label.fingerprint].append(label)
-    uncapped, capped = [], []
-    for given in history.values():
-        if by_trusted := [label for label in given if label.teacher in trusted]:
-            uncapped.append(_start_of_last_run(by_trusted))
-        elif supporters := _majority(given):
-            capped.append(supporters)
+        if label.bulk or label.teacher in trusted:
+            by_trusted[label.fingerprint].append(label)
+    for label in without_matters_of_taste(
+        [one for one in events if one.fingerprint not in by_trusted]
+    ):
+        by_users[label.fingerprint].append(label)
+    uncapped = [_start_of_last_run(given) for given in by_trusted.values()]
+    capped = list(filter(None, map(_majority, by_users.values())))
     capped.sort(reverse=True)
     # The share is of what counts under the plain cap, so that a flood cannot raise its own limit.
     plain = _within(capped, dict.fromkeys((False, True), settings.user_cap))
@@ -82,7 +90,8 @@ def obstacle(labels: Sequence[Label], settings: LearningSettings) -> str:
     spam = sum(label.spam for label in labels)
     if min(spam, len(labels) - spam) < LEAST_PER_CLASS:
         return f"it needs {LEAST_PER_CLASS} labels of each class"
-    teacher, count = Counter(label.teacher for label in labels).most_common(1)[0]
+    teachers = Counter(ADMIN if label.bulk else label.teacher for label in labels)
+    teacher, count = teachers.most_common(1)[0]
     if teacher not in trusted_teachers(settings) and 2 * count > len(labels):
         return f"most labels come from one user, {teacher}, who is not in trusted_users"
     return ""

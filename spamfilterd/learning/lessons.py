@@ -10,13 +10,15 @@ import os
 import pwd
 import threading
 from collections import Counter
-from itertools import accumulate, pairwise
+from itertools import accumulate, compress, pairwise
 
 from spamfilterd.base.control import Peer
 from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.checks.site import Site
 from spamfilterd.engine.content import assess_content
+from spamfilterd.engine.recall import Recall
 from spamfilterd.learning import entries
+from spamfilterd.learning.delivery import our_verdict
 from spamfilterd.learning.influence import trusted_teachers
 from spamfilterd.learning.publisher import Publisher
 from spamfilterd.learning.teaching import (
@@ -31,8 +33,8 @@ from spamfilterd.mail.identity import fingerprint
 from spamfilterd.mail.limits import MAX_MESSAGE_BYTES
 from spamfilterd.mail.message import Message, read_message
 from spamfilterd.mailboxes.importing import as_received
-from spamfilterd.model.linear import SPAM_POINTS
 from spamfilterd.model.live import LiveModel
+from spamfilterd.policy.bands import RecipientBands
 from spamfilterd.settings.learning import LearningSettings
 from spamfilterd.settings.load import Settings
 from spamfilterd.store import erasure, ledger
@@ -83,7 +85,8 @@ def admit(peer: Peer, settings: LearningSettings) -> str:
 class Lessons:
     def __init__(self, settings: Settings, database: Database, publisher: Publisher) -> None:
         self._settings, self._database, self._publisher = settings, database, publisher
-        self._site = Site(settings)
+        self._site, self._recall = Site(settings), Recall(settings)
+        self._bands = RecipientBands(settings)
         self._live: LiveModel | None = None
         self._scoring = threading.Lock()
         self.directions: Counter[str] = Counter()
@@ -92,10 +95,11 @@ class Lessons:
         teacher = teacher_name(lesson, peer, self._settings.learning)
         copies = _split(payload, lesson.sizes)
         mail = [read_message(as_received(raw)) for raw in copies]
-        before = self._scores(mail)
+        threshold = self._bands.of(teacher).tag
+        before = self._scores(mail, teacher, threshold)
         refusals = [entries.refusal(message) for message in mail]
         usable = [place for place, refusal in enumerate(refusals) if not refusal]
-        notes = []
+        notes, echoes = [], set()
         if lesson.verb == "forget":
             whose = None if peer.is_admin and not lesson.restricted else teacher
             # A store may hold SpamAssassin's report itself, from a time when TELL left it wrapped.
@@ -104,17 +108,35 @@ class Lessons:
             if any(changes) and not self._erase():
                 notes.append(erasure.PUT_OFF)
         else:
-            changes = self._record([mail[at] for at in usable], lesson.verb == "spam", teacher)
+            spam = lesson.verb == "spam"
+            echoes = {at for at in usable if self._is_echo(mail[at], spam, teacher)}
+            usable = [at for at in usable if at not in echoes]
+            changes = self._record([mail[at] for at in usable], spam, teacher)
         notes += self._publish()
-        changed, outcomes = iter(changes), []
-        for old, new, refusal in zip(before, self._scores(mail), refusals, strict=True):
-            outcomes.append(LabelChange(not refusal and next(changed), old, new, refusal))
-            if outcomes[-1].changed:
-                self._count(lesson, teacher, old, new)
+        changed, outcomes = set(compress(usable, changes)), []
+        for at, after in enumerate(self._scores(mail, teacher, threshold)):
+            outcomes.append(
+                LabelChange(at in changed, before[at], after, refusals[at], at in echoes)
+            )
+            if at in changed:
+                self._count(lesson, teacher, outcomes[-1], threshold)
         return LessonReply(outcomes, notes)
 
+    def _is_echo(self, message: Message, spam: bool, teacher: str) -> bool:
+        """Whether a user's label only repeats our verdict, as a mail client's own rule would.
+
+        One that takes back their earlier label is news all the same.
+        """
+        if teacher == ADMIN or our_verdict(message) != spam:
+            return False
+        with self._database.read() as connection:
+            theirs = Selection(teacher, fingerprints=[fingerprint(message.raw)])
+            return not ledger.events(connection, theirs)
+
     def _record(self, mail: list[Message], spam: bool, teacher: str) -> list[bool]:
-        given = [entries.make_entry(self._site, message, spam) for message in mail]
+        if not mail:
+            return []
+        given = [entries.make_taught_entry(self._site, message, spam, teacher) for message in mail]
         is_trusted = teacher in trusted_teachers(self._settings.learning)
         with self._database.write() as connection:
             return ledger.record(connection, given, teacher, replace=is_trusted)
@@ -141,20 +163,26 @@ class Lessons:
             notes.append(f"Scores will not change while `model` is set to {self._settings.model}.")
         return notes
 
-    def _scores(self, mail: list[Message]) -> list[float]:
+    def _scores(self, mail: list[Message], teacher: str, threshold: float) -> list[float]:
+        """As the teacher would see them, but for the allow and block lists."""
         with self._scoring:
             self._live = self._live or LiveModel(self._settings)
             self._live.refresh()
-            base, correction = self._live.current()[:2]
-        signs = (self._site.signs(message, self._site.stored_facts(message)) for message in mail)
-        return [
-            assess_content(base, correction, *read).score for read in zip(mail, signs, strict=True)
-        ]
+            active = self._live.current()
+        scores, recipients = [], [teacher] if teacher else []
+        for message in mail:
+            facts = self._site.stored_facts(message)
+            signs = self._site.signs(message, facts)
+            content = assess_content(active.base, active.correction, message, signs)
+            recalled = self._recall.applied(content, active, message, facts, recipients, threshold)
+            scores.append(recalled.score)
+        return scores
 
-    def _count(self, lesson: Lesson, teacher: str, before: float, after: float) -> None:
+    def _count(self, lesson: Lesson, teacher: str, change: LabelChange, threshold: float) -> None:
+        before, after = change.before, change.after
         log.info("learn=%s user=%a before=%.1f after=%.1f", lesson.verb, teacher, before, after)
         if lesson.verb != "forget":
-            agreed = (before >= SPAM_POINTS) == (lesson.verb == "spam")
+            agreed = (before >= threshold) == (lesson.verb == "spam")
             self.directions["confirmed" if agreed else f"to_{lesson.verb}"] += 1
 
 

@@ -2,7 +2,7 @@
 
 `sync` is safe from any thread or process, and costs one query when nothing has changed. If the
 active model has no usable build, the host keeps the base it has; with none, it only tags, on the
-starter. Raises StoreError or OSError, and then the published files are as they were.
+starter. Raises StoreError or OSError, and then every published file is still whole.
 """
 
 import contextlib
@@ -17,16 +17,15 @@ import msgspec
 from sqlalchemy import Connection
 
 from spamfilterd.checks.site import Site
-from spamfilterd.learning.correction import MAX_LABELS, Corrector
-from spamfilterd.learning.entries import read_stored
-from spamfilterd.learning.influence import cap
+from spamfilterd.learning.corrections import Corrector
+from spamfilterd.learning.describing import Describer
+from spamfilterd.learning.personal import PersonalPublisher
 from spamfilterd.model.file import ModelError, parse_model
 from spamfilterd.model.linear import Model
 from spamfilterd.model.published import LiveFiles, Published, map_model, stamp
 from spamfilterd.settings.load import Settings
-from spamfilterd.store import ledger, models
+from spamfilterd.store import models
 from spamfilterd.store.database import Database, StoreState, read_state
-from spamfilterd.store.ledger import Label
 from spamfilterd.store.ownership import as_owner, make_folder
 from spamfilterd.store.schema import STARTER
 
@@ -38,8 +37,15 @@ class Synced(NamedTuple):
     published: Published
     base: Model
     needs_build: bool
-    corrections: int
-    untried: int  # corrections that no candidate has been fitted to
+    judged_through: int  # the last label that has been before the gate
+
+
+class _Stamps(NamedTuple):
+    """Of the published files, to notice when something else has changed them."""
+
+    current: object = None
+    base: object = None
+    personal: object = None
 
 
 class Publisher:
@@ -48,40 +54,45 @@ class Publisher:
         self._site = Site(settings)
         self._files = LiveFiles(settings.state_dir)
         self._lock = threading.Lock()
-        self._corrector: Corrector | None = None
-        self._stamps: tuple[object, object] = (None, None)
+        self._personal = PersonalPublisher(settings)
+        self._forget_messages()
+        self._stamps = _Stamps()
         self.last: Synced | None = None
 
     def sync(self) -> Synced:
         """Publish the store's present state, if it is not published yet."""
         with self._alone(), self._database.read() as connection:
             state, last = read_state(connection), self.last
-            stamps = self._stamp(last.published) if last else (None, None)
+            stamps = self._stamp(last.published) if last else _Stamps()
             if last and last.state.revision == state.revision and stamps == self._stamps:
                 self.last = last._replace(state=state)
                 return self.last
             if last and last.state.replacements != state.replacements:
-                self._corrector = None
-            intact = last if last and stamps[1] == self._stamps[1] else None
+                self._forget_messages()
+            intact = last if last and stamps.base == self._stamps.base else None
             active = models.recipe(connection, state.active)
             published, base, needs_build = self._base(connection, active, intact)
             # Taken before the slow part, so that a base replaced meanwhile is noticed next time.
-            base_stamp = (stamps if intact and base is intact.base else self._stamp(published))[1]
-            labels = ledger.newest_corrections(connection, MAX_LABELS, self._cap)
-            published = self._corrected(connection, published, base, labels, active)
-            untried = sum(one.id > models.judged_through(state, active) for one in labels)
+            base_stamp = (stamps if intact and base is intact.base else self._stamp(published)).base
+            known_through = 0 if published.starter else active.fitted_through
+            correction = self._corrector.fit(connection, base, known_through)
+            published = msgspec.structs.replace(published, correction=correction)
             if not (last and last.published == published and stamps == self._stamps):
                 with as_owner(self._settings.state_dir):
                     self._files.write(published)
-            self.last = Synced(state, published, base, needs_build, len(labels), untried)
-            self._stamps = stamp(self._files.current), base_stamp
+            self._personal.publish(connection, self._describer, state.replacements)
+            judged_through = models.judged_through(state, active)
+            self.last = Synced(state, published, base, needs_build, judged_through)
+            self._stamps = self._stamp(published)._replace(base=base_stamp)
             return self.last
 
-    def _cap(self, teacher: str) -> int | None:
-        return cap(teacher, self._settings.learning)
+    def _forget_messages(self) -> None:
+        self._describer = Describer(self._settings, self._site)
+        self._corrector = Corrector(self._settings, self._site, self._describer)
 
-    def _stamp(self, published: Published) -> tuple[object, object]:
-        return stamp(self._files.current), stamp(self._files.base_path(published))
+    def _stamp(self, published: Published) -> _Stamps:
+        paths = self._files.current, self._files.base_path(published), self._personal.manifest
+        return _Stamps(*map(stamp, paths))
 
     @contextlib.contextmanager
     def _alone(self) -> Iterator[None]:
@@ -131,21 +142,3 @@ class Publisher:
                 kept = Published(base_id=cached.base_id, starter=False, tag_only=False)
                 return kept, load(kept), True
         return starter(tag_only=True)
-
-    def _corrected(
-        self,
-        connection: Connection,
-        published: Published,
-        base: Model,
-        labels: list[Label],
-        active: models.Recipe,
-    ) -> Published:
-        if self._corrector is None or self._corrector.base is not base:
-            self._corrector = Corrector(base)
-        corrector = self._corrector
-        unknown = [label.fingerprint for label in labels if not corrector.knows(label.fingerprint)]
-        for stored in ledger.contents(connection, unknown):
-            corrector.study(stored.fingerprint, *read_stored(self._site, stored))
-        known_through = 0 if published.starter else active.fitted_through
-        correction = corrector.fit(labels, known_through, lambda name: bool(self._cap(name)))
-        return msgspec.structs.replace(published, correction=correction)

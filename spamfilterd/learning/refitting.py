@@ -5,7 +5,7 @@ one. If labels were taken back meanwhile, the work is done again, at most ATTEMP
 SpamfilterError.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -14,6 +14,8 @@ from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.base.parallel import ordered_map
 from spamfilterd.checks.site import Site
 from spamfilterd.learning import gate
+from spamfilterd.learning.corrections import Corrector
+from spamfilterd.learning.describing import Describer
 from spamfilterd.learning.entries import read_stored
 from spamfilterd.learning.influence import counted, obstacle
 from spamfilterd.model.file import load_model, starter_path
@@ -43,6 +45,7 @@ class Refitter:
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database, self._settings = database, settings.learning
         self._site = Site(settings)
+        self._corrector = Corrector(settings, self._site, Describer(settings, self._site))
         self._starter = load_model(starter_path())
         self._examples: dict[str, Example] = {}
 
@@ -119,18 +122,31 @@ class Refitter:
         self, labels: list[Label], choices: Choices, active: Model, seen_through: int
     ) -> tuple[Model, gate.Judgement]:
         self._examples = {}
-        held = gate.hold_out(labels, seen_through)
-        trial = self._fit(sorted(set(labels) - set(held)), choices)
+        with self._database.read() as connection:
+            shared = [label for label, _ in self._corrector.shared_labels(connection)]
+            shared = [label for label in shared if label.id > seen_through]
+            has_trend = self._corrector.trend(connection, active, shared) is not None
+        whole: list[Model] = []
 
-        def score(tried: Sequence[Label]) -> list[tuple[Label, float, float]]:
-            def both(item: tuple[Label, StoredMail]) -> tuple[Label, float, float]:
+        def trial(held: Sequence[Label]) -> Callable[[Sequence[Label]], list[gate.Tried]]:
+            unseen = {label.fingerprint for label in held}
+            candidate = self._fit([one for one in labels if one.fingerprint not in unseen], choices)
+            if not held:
+                whole.append(candidate)
+            with self._database.read() as connection:
+                known = [label for label in shared if label.fingerprint not in unseen]
+                trend = self._corrector.trend(connection, active, known)
+
+            def score(item: tuple[Label, StoredMail]) -> gate.Tried:
                 read = read_stored(self._site, item[1])
-                return item[0], active.score(*read).points, trial.score(*read).points
+                base = active.score(*read)
+                serving = base.points + (trend.shift(base.ids) if trend else 0.0)
+                return gate.Tried(item[0], base.points, serving, candidate.score(*read).points)
 
-            return list(ordered_map(both, self._mail(tried), _size))
+            return lambda tried: list(ordered_map(score, self._mail(tried), _size))
 
-        judgement = gate.judge(labels, held, seen_through, score)
-        return self._fit(labels, choices) if held else trial, judgement
+        judgement = gate.judge(labels, seen_through, trial, has_trend)
+        return whole[0] if whole else self._fit(labels, choices), judgement
 
     def _fit(self, labels: list[Label], choices: Choices) -> Model:
         if choices.get("algorithm", "").startswith("classic"):

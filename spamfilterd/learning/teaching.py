@@ -34,6 +34,7 @@ class LabelChange(msgspec.Struct, frozen=True):
     before: float
     after: float
     refusal: str = ""  # why the message cannot be learnt
+    agrees: bool = False  # whether it was left out for saying only what our verdict on it says
 
 
 class LessonReply(msgspec.Struct, frozen=True):

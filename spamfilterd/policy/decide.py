@@ -69,6 +69,8 @@ class Policy:
         if score < required:
             return Verdict(score, required, False, "accept", rule)
         action, reason = self._act_on_spam(score, firm_score, envelope)
+        if assessment.is_wanted and action != "tag":
+            action, reason = "tag", "wanted"
         if reason:
             rule += ",tag_only" if reason == "ungated" and assessment.is_stand_in else f",{reason}"
         return Verdict(score, required, True, action, rule, assessment.tests)

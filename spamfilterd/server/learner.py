@@ -14,6 +14,8 @@ import msgspec
 from spamfilterd.admin import status
 from spamfilterd.base import control
 from spamfilterd.base.errors import SpamfilterError
+from spamfilterd.learning.corrections import tally
+from spamfilterd.learning.influence import trusted_teachers
 from spamfilterd.learning.lessons import Lessons, admit
 from spamfilterd.learning.publisher import Publisher, Synced
 from spamfilterd.learning.teaching import Lesson
@@ -53,7 +55,7 @@ class Learner:
         self._stopping = self._asleep = False
         self._counted_revision, self._next_count = -1, 0.0
         self._checked_in_with, self._next_check_in = "", 0.0
-        self._next_erasure = 0.0
+        self._next_erasure, self._untried = 0.0, 0
 
     def run(self) -> None:
         signal.signal(signal.SIGTERM, self._stop)
@@ -100,7 +102,7 @@ class Learner:
         release_memory()
         if self._database.backend.shared:
             self._check_in(synced.base.id)
-        self._schedule.step(synced, figures.messages)
+        self._schedule.step(synced, figures.messages, self._untried)
         self._erase(synced)
 
     def _erase(self, synced: Synced) -> None:
@@ -117,7 +119,10 @@ class Learner:
         began = time.monotonic()
         if synced.state.revision != self._counted_revision and began >= self._next_count:
             with self._database.read() as connection:
-                self._figures.messages = ledger.counts(connection)
+                learning, figures = self._settings.learning, self._figures
+                figures.messages = ledger.counts(connection, trusted_teachers(learning))
+                acting, self._untried = tally(connection, learning, synced.judged_through)
+                figures.corrections_active = acting
             self._counted_revision = synced.state.revision
             self._next_count = began + (time.monotonic() - began) / COUNTING_SHARE
 
@@ -175,6 +180,5 @@ class Learner:
         if synced := self._publisher.last:
             figures.unusable, figures.pinned = synced.published.tag_only, synced.state.pinned
             figures.base_created = synced.base.info.created
-            figures.corrections_active = synced.corrections
             figures.gate_results = {"passed": synced.state.passed, "refused": synced.state.refused}
         return figures

@@ -12,7 +12,7 @@ import time
 
 import msgspec
 
-from spamfilterd.learning.correction import MAX_LABELS
+from spamfilterd.learning.corrections import MAX_LABELS
 from spamfilterd.learning.influence import LEAST_PER_CLASS
 from spamfilterd.learning.publisher import Synced
 from spamfilterd.server import learner_job
@@ -41,12 +41,12 @@ class Schedule:
     def failing(self) -> bool:
         return self._failures_in_a_row > 0
 
-    def step(self, synced: Synced, counts: dict[str, int]) -> None:
+    def step(self, synced: Synced, counts: dict[str, int], untried: int) -> None:
         if self._child is not None:
             if (status := self._child.poll()) is not None:
                 self._ended(status)
             return
-        if time.monotonic() < self._retry or not self._wanted(synced, counts):
+        if time.monotonic() < self._retry or not self._wanted(synced, counts, untried):
             return
         with self._database.trainer(wait=False) as free:
             if not free:
@@ -65,7 +65,7 @@ class Schedule:
             self._child.communicate()
             self._child = None
 
-    def _wanted(self, synced: Synced, counts: dict[str, int]) -> bool:
+    def _wanted(self, synced: Synced, counts: dict[str, int], untried: int) -> bool:
         """A cheap guess. The child reads the whole ledger, and decides."""
         learning, now = self._settings.learning, time.monotonic()
         if synced.needs_build or (synced.state.last_label and now >= self._round):
@@ -73,7 +73,7 @@ class Schedule:
         if now < self._rested or synced.state.revision == self._done_with:
             return False
         return max(counts.values()) > learning.keep_messages * 1.01 or (
-            synced.untried >= min(learning.retrain_labels, MAX_LABELS)
+            untried >= min(learning.retrain_labels, MAX_LABELS)
             and min(counts.values()) >= LEAST_PER_CLASS
             and not synced.state.pinned
         )

@@ -36,7 +36,7 @@ RESTART_KEYS = (
     "state_dir",
 )
 STORE_KEYS = ("store", "store_password_file")
-LEARNER_KEYS = (*STORE_KEYS, "model", "learning", *SITE_KEYS)
+LEARNER_KEYS = (*STORE_KEYS, "model", "learning", "tag_score", "recipients", *SITE_KEYS)
 
 
 def load_engine(settings: Settings) -> Engine:

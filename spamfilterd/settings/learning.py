@@ -12,9 +12,11 @@ class LearningSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     teachers: tuple[str, ...] = ()
     # ...and groups whose members may teach in their own.
     teacher_groups: tuple[str, ...] = ()
-    # How many of a named user's labels of each class count, the newest first.
+    # How many users must give like messages the same label for it to count for everybody.
+    agreeing_users: Count = 3
+    # How many of a user's labels of each class can count for others, the newest first.
     user_cap: Count = 50
-    # Named users whose labels count without a cap, like the admin's.
+    # Named users whose labels count for everybody and without a cap, like the admin's.
     trusted_users: tuple[str, ...] = ()
 
     # Refit the base after this many new labels, or when a few have waited this long.

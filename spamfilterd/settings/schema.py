@@ -20,6 +20,8 @@ class Override(Struct, frozen=True, kw_only=True):
     tag_score: float | None = None
     quarantine_score: Band | None = None
     reject_score: Band | None = None
+    allow: tuple[str, ...] = ()
+    block: tuple[str, ...] = ()
 
 
 class BlocklistSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -6,11 +6,11 @@ One teacher's history of one message is bounded by MAX_EVENTS.
 
 import time
 import zlib
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, Select, exists, func, or_, select
+from sqlalchemy import Connection, exists, func, or_, select
 
 from spamfilterd.store.database import read_state, update_state
 from spamfilterd.store.schema import labels, messages
@@ -35,6 +35,8 @@ class Label(NamedTuple):
     taught: float
     sent: float
     size: int
+    recipients: str = ""
+    newsletter: str = ""
 
 
 class Entry(NamedTuple):
@@ -45,6 +47,9 @@ class Entry(NamedTuple):
     sent: float | None
     content: bytes  # compressed
     facts: str
+    traits: bytes | None = None
+    recipients: str = ""
+    newsletter: str = ""
 
 
 class StoredMail(NamedTuple):
@@ -97,7 +102,8 @@ def record(
         number += 1
         size = earlier[0].size if earlier and not replace else len(entry.content)
         sent = min(entry.sent or now, now)
-        earlier.append(Label(number, key, entry.spam, teacher, bulk, now, sent, size))
+        shown = entry.recipients, entry.newsletter
+        earlier.append(Label(number, key, entry.spam, teacher, bulk, now, sent, size, *shown))
         added.append(earlier[-1]._asdict())
         overflow += [label.id for label in earlier if label.teacher == teacher][:-MAX_EVENTS]
     if new_messages:
@@ -111,7 +117,7 @@ def record(
 
 
 def _message_columns(entry: Entry) -> dict[str, Any]:
-    return {"content": entry.content, "facts": entry.facts}
+    return {"content": entry.content, "facts": entry.facts, "traits": entry.traits}
 
 
 def _replace_copies(
@@ -122,6 +128,8 @@ def _replace_copies(
         columns = _message_columns(entry)
         if entry.facts == _NO_FACTS and not even_known_facts:
             del columns["facts"]
+        if entry.traits is None:
+            del columns["traits"]
         differs = or_(*(messages.c[name].is_distinct_from(new) for name, new in columns.items()))
         outdated = messages.update().filter_by(fingerprint=entry.fingerprint).where(differs)
         replaced += connection.execute(outdated.values(columns)).rowcount
@@ -161,38 +169,18 @@ def events(connection: Connection, selection: Selection = EVERYTHING) -> list[La
         query = query.where(labels.c.fingerprint.in_(selection.fingerprints))
     if selection.through is not None:
         query = query.where(labels.c.id <= selection.through)
-    return _labels(connection, query)
+    return [Label._make(row) for row in connection.execute(query)]
 
 
-def newest_corrections(
-    connection: Connection, limit: int, cap: Callable[[str], int | None]
-) -> list[Label]:
-    """Standing labels from `learn`, newest first, and at most `cap(teacher)` of each class."""
-    chosen: list[Label] = []
-    taken: Counter[tuple[str, bool]] = Counter()
-    query = select(labels).where(~labels.c.bulk, _is_newest())
-    query = query.order_by(labels.c.id.desc()).limit(limit)
-    while len(chosen) < limit:
-        page = _labels(connection, query)
-        for label in page:
-            source = label.teacher, label.spam
-            if taken[source] == cap(label.teacher):
-                continue
-            chosen.append(label)
-            taken[source] += 1
-            if taken[source] == cap(label.teacher):
-                query = query.where(
-                    (labels.c.teacher != label.teacher) | (labels.c.spam != label.spam)
-                )
-        if len(page) < limit:
-            break
-        query = query.where(labels.c.id < page[-1].id)
-    return chosen[:limit]
-
-
-def counts(connection: Connection) -> dict[str, int]:
-    """Messages by their newest label."""
-    query = select(labels.c.spam, func.count()).where(_is_newest()).group_by(labels.c.spam)
+def counts(connection: Connection, trusted: Collection[str] = (ADMIN,)) -> dict[str, int]:
+    """Messages by their newest label. One that is imported or from `trusted` outranks the rest."""
+    other = labels.alias("other")
+    ours, theirs = (one.c.bulk | one.c.teacher.in_(trusted) for one in (labels, other))
+    outranked = exists().where(
+        other.c.fingerprint == labels.c.fingerprint,
+        (theirs & ~ours) | ((theirs | ~ours) & (other.c.id > labels.c.id)),
+    )
+    query = select(labels.c.spam, func.count()).where(~outranked).group_by(labels.c.spam)
     found = dict(connection.execute(query).all())
     return {"ham": found.get(False, 0), "spam": found.get(True, 0)}
 
@@ -209,12 +197,3 @@ def contents(connection: Connection, keys: Sequence[str]) -> Iterator[StoredMail
 
 def batches(items: Sequence[Item], size: int = _KEYS_AT_ONCE) -> Iterator[Sequence[Item]]:
     return (items[start : start + size] for start in range(0, len(items), size))
-
-
-def _is_newest() -> ColumnElement[bool]:
-    later = labels.alias("later")
-    return ~exists().where(later.c.fingerprint == labels.c.fingerprint, later.c.id > labels.c.id)
-
-
-def _labels(connection: Connection, query: Select[*tuple[Any, ...]]) -> list[Label]:
-    return [Label._make(row) for row in connection.execute(query)]

@@ -53,6 +53,7 @@ messages = Table(
     Column("fingerprint", Text, primary_key=True),
     Column("content", LargeBinary, nullable=False),  # zlib; no attachment's content
     Column("facts", Text),  # JSON; NULL if they must be read from its headers
+    Column("traits", LargeBinary),  # what it is recognised by; NULL if they must be worked out
 )
 # PostgreSQL's planner would keep samples of the mail, which `forget` could not reach.
 _NO_SAMPLES = DDL("ALTER TABLE messages ALTER content SET STATISTICS 0")  # type: ignore[no-untyped-call]
@@ -69,6 +70,10 @@ labels = Table(
     Column("taught", Double, nullable=False),
     Column("sent", Double, nullable=False),  # the message's date, but never after `taught`
     Column("size", Integer, nullable=False),  # of the stored content
+    # The addresses besides the teacher's login by which their copy came, with spaces between.
+    Column("recipients", Text, nullable=False, server_default=""),
+    Column("newsletter", Text, nullable=False, server_default=""),  # its domain, if it is one
+    Index("labels_by_teacher", "teacher", "bulk", "id"),
     Index("labels_by_message", "fingerprint", "id"),
     Index("labels_by_origin", "bulk", "id"),
 )

@@ -42,7 +42,7 @@ def contents(path):
 def test_sieve_files_only_spam_in_junk(marked, script, sure_flags):
     require(LDA.exists() and shutil.which("sieve-test"), "Debian's dovecot-sieve")
     dovecot = Dovecot("protocol lda {\nmail_plugins = sieve\n}\n")
-    dovecot.config += f"plugin {{\nsieve_before = {dovecot.dir}/junk.sieve\n}}\n"
+    dovecot.config += f"plugin {{\nsieve_after = {dovecot.dir}/junk.sieve\n}}\n"
     with dovecot:
         shutil.copy(CONFIG / f"sieve/{script}.sieve", dovecot.dir / "junk.sieve")
         for raw in marked:
@@ -84,3 +84,20 @@ def test_procmail_can_score_through_spamc(tmp_path):
     ]
     with Daemon(tmp_path / "daemon", config="tag_score = 500", args=["--spamd", f"unix:{socket}"]):
         assert run_procmail(tmp_path, recipe, messages) == ({"ham"}, {"spam"})
+
+
+def test_a_users_own_rule_comes_before_the_junk_rule():
+    require(LDA.exists(), "Debian's dovecot-sieve")
+    dovecot = Dovecot("protocol lda {\nmail_plugins = sieve\n}\n")
+    dovecot.config += (
+        f"plugin {{\nsieve = {dovecot.dir}/own.sieve\nsieve_after = {dovecot.dir}/junk.sieve\n}}\n"
+    )
+    with dovecot:
+        shutil.copy(CONFIG / "sieve/junk.sieve", dovecot.dir)
+        own = 'require "fileinto"; if header :is "Subject" "mild" { fileinto "INBOX"; }'
+        (dovecot.dir / "own.sieve").write_text(own)
+        for raw in (MILD_SPAM, MILD_SPAM.replace(b"mild", b"other")):
+            command = [LDA, "-c", dovecot.dir / "dovecot.conf", "-d", "user"]
+            subprocess.run(command, input=raw, check=True)
+        assert list(contents(dovecot.maildir("user"))) == ["mild"]
+        assert list(contents(dovecot.maildir("user") / ".Junk")) == ["other"]

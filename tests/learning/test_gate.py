@@ -1,6 +1,7 @@
 from spamfilterd.learning import gate
-from spamfilterd.learning.influence import Label, counted, obstacle, refit_due
+from spamfilterd.learning.influence import counted, obstacle, refit_due
 from spamfilterd.settings.learning import LearningSettings
+from spamfilterd.store.ledger import Label
 
 SETTINGS = LearningSettings(trusted_users=("Postmaster",))
 
@@ -13,14 +14,18 @@ def labels(*teachers, bulk=False):
     ]
 
 
-def judged(given, fitted_through, active_errs, candidate_errs):
+def judged(given, fitted_through, active_errs, candidate_errs, serving_errs=None, by=5.0):
+    """Each side scores `by` points past the threshold, on the wrong side where it errs."""
+
+    def points(label, errs):
+        return 5.0 + (by if label.spam != (label.id in errs) else -by)
+
+    sides = active_errs, active_errs if serving_errs is None else serving_errs, candidate_errs
+
     def score(tried):
-        def points(label, errs):
-            return 10.0 * (label.spam != (label.id in errs))
+        return [gate.Tried(one, *(points(one, errs) for errs in sides)) for one in tried]
 
-        return [(one, points(one, active_errs), points(one, candidate_errs)) for one in tried]
-
-    return gate.judge(given, gate.hold_out(given, fitted_through), fitted_through, score)
+    return gate.judge(given, fitted_through, lambda held: score, serving_errs is not None)
 
 
 def test_the_newest_unseen_labels_of_each_class_are_held_out():
@@ -39,13 +44,43 @@ def test_a_little_worse_passes_and_clearly_worse_does_not():
 
 
 def test_new_labels_cannot_vouch_for_unlearning_the_old():
-    judgement = judged(labels(*[""] * 200), 100, range(101, 201), range(1, 60))
+    judgement = judged(labels(*[""] * 200), 100, range(101, 201), range(1, 60), by=1.0)
     assert not judgement.passed and "had learnt" in judgement.reason
 
 
-def test_users_may_contradict_the_model_throughout_but_an_import_may_not():
-    assert judged(labels(*[""] * 80), 0, range(81), ()).passed
-    assert not judged(labels(*[""] * 80, bulk=True), 0, range(81), ()).passed
+def test_the_candidate_must_match_what_is_serving_on_all_of_a_few_labels():
+    given, all_spam, some_spam = labels(*[""] * 100), range(2, 101, 2), range(2, 101, 10)
+    assert judged(given, 0, all_spam, some_spam).passed
+    refused = judged(given, 0, all_spam, some_spam, serving_errs=())
+    assert not refused.passed and "corrections" in refused.reason and refused.spam == 48
+
+
+def test_reports_of_near_misses_pass_beside_ordinary_mail_but_swapped_classes_never():
+    given, new = labels(*[""] * 200), range(121, 201)
+    assert judged(given, 120, new, (), by=1.0).passed
+    assert "mistakes alone" in judged(given[:80], 0, range(81), (), by=1.0).reason
+    assert "from the admin" in judged(given, 120, new, ()).reason
+    assert "imported" in judged(labels(*[""] * 200, bulk=True), 120, new, (), by=1.0).reason
+
+
+def test_an_agreeing_label_never_takes_a_message_out_or_makes_it_new():
+    given = labels(*[""] * 300, *["alice"] * 100, *["bob"] * 100)
+    again = [one._replace(id=one.id + 500, teacher="bob") for one in given[:400]]
+    assert counted(given + again, SETTINGS) == given
+
+
+def test_the_admin_outranks_users_and_users_go_by_their_majority():
+    def said(*words):
+        given = [
+            Label(number, "one", spam, teacher, False, 0, 0, 1)
+            for number, (teacher, spam) in enumerate(words, 1)
+        ]
+        return [label.spam for label in counted(given, SETTINGS)]
+
+    assert said(("", True), ("alice", False), ("bob", False)) == [True]
+    assert said(("alice", False), ("bob", False), ("carol", True)) == [False]
+    assert said(("alice", False), ("bob", True)) == []
+    assert said(("alice", False), ("alice", True)) == [True]
 
 
 def test_a_named_user_has_the_cap_or_a_tenth_of_a_class():

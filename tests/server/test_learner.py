@@ -8,10 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
 import pytest
+from sqlalchemy import select
 
 from spamfilterd.base.files import write_atomically
 from spamfilterd.learning.teaching import teach
-from spamfilterd.store.schema import builds
+from spamfilterd.store.schema import builds, messages
 from tests.support.daemon import SPAM, Daemon, spamfilter, wait_for
 from tests.support.labelled_mail import write_mbox
 from tests.support.learning import UNSEEN, Site, invented, learner_pid, several, status
@@ -37,15 +38,23 @@ def await_score(daemon, raw, wanted):
 def test_learn_corrects_every_worker_without_rejecting_and_forget_undoes_it(daemon):
     message, similar = invented("spam", 1), invented("spam", 1, variant=1)
     before, original = daemon.score(similar), daemon.score(message)
-    printed = succeed(daemon, "learn", "spam", "--user", "alice", input=message)
+    printed = succeed(daemon, "learn", "spam", "--user", "user@example.net", input=message)
     assert f"learnt as spam, score {original:.1f} -> 8.0" in printed
     await_score(daemon, similar, lambda score: score >= 7)
     assert daemon.send(similar).action == "accept"
-    scanned = json.loads(succeed(daemon, "scan", "--json", input=similar))
+    scanned = json.loads(
+        succeed(daemon, "scan", "--json", "--user=user@example.net", input=similar)
+    )
     assert scanned["score"] == pytest.approx(daemon.score(similar), abs=0.1)
-    assert "already learnt" in succeed(daemon, "learn", "spam", "--user=Alice", input=message)
+    assert "already learnt" in succeed(
+        daemon, "learn", "spam", "--user=User@example.net", input=message
+    )
     assert daemon.metric("corrections_total", direction="to_spam") == 1
-    assert "alice" in succeed(daemon, "ledger", "list") + succeed(daemon, "ledger", "users")
+    assert "user@" in succeed(daemon, "ledger", "list") + succeed(daemon, "ledger", "users")
+    assert "label 1 by user@" in succeed(
+        daemon, "explain", "--user=user@example.net", input=similar
+    )
+    assert daemon.send(similar, recipients=["bob@example.test"]).headers.get("X-Spam-Flag") is None
     assert "forgotten" in succeed(daemon, "learn", "forget", input=message)
     await_score(daemon, similar, lambda score: score == before)
     assert status(daemon)["ledger"]["spam"] == 0
@@ -120,6 +129,19 @@ def test_after_an_upgrade_it_only_tags_and_alerts_until_it_has_retrained(daemon)
         assert "ONLY TAGGING" in succeed(daemon, "status")
     wait_for(lambda: daemon.send(SPAM).action == "reject", "the rebuild")
     assert (status(daemon)["model"]["id"], daemon.metric("model_unusable")) == (trained.id, 0)
+
+
+def test_a_reload_that_changes_whom_we_believe_reaches_the_learner(daemon):
+    daemon.reload('verify = false\ntrusted_verifiers = ["mx.test"]\n')
+    verified = b"Authentication-Results: mx.test; dmarc=pass header.from=example.org\n" + UNSEEN[0]
+    with Site(daemon.state_dir).database as database:
+
+        def stored_facts():
+            teach(daemon.state_dir, "ham", [verified])
+            with database.read() as connection:
+                return connection.scalar(select(messages.c.facts))
+
+        wait_for(lambda: "pass" in stored_facts(), "the new settings")
 
 
 def test_a_killed_learner_comes_back_with_its_labels(daemon):

@@ -50,7 +50,7 @@ def trainer(daemons):
 def test_hosts_converge_and_another_takes_over_from_a_dead_trainer(cluster):
     site, daemons = cluster
     for number, daemon in enumerate(daemons):
-        teach(daemon.state_dir, "spam", [invented("spam", 100 + number)], f"user{number}")
+        teach(daemon.state_dir, "spam", [invented("spam", 100 + number)])
     wait_for(lambda: min(agree(daemons, several("spam", 3, 100)) or [0]) >= 5, "convergence")
     assert len(status(daemons[0])["hosts"]) == 3
 

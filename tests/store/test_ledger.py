@@ -1,16 +1,23 @@
 import base64
+import contextlib
+import json
 import random
 import subprocess
 import time
 import zlib
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
+from spamfilterd.admin.bulk import train_into_store
 from spamfilterd.base.errors import SpamfilterError
+from spamfilterd.checks.site import Site
 from spamfilterd.learning import retention
-from spamfilterd.mail.message import GTUBE
-from spamfilterd.store import ledger
+from spamfilterd.learning.entries import read_stored
+from spamfilterd.mail.message import GTUBE, read_message
+from spamfilterd.store import erasure, ledger, recent
+from spamfilterd.store.database import read_state
 from spamfilterd.store.schema import messages
 from tests.support.learning import invented, several
 
@@ -44,13 +51,14 @@ def test_a_delivered_copy_is_the_same_message(site):
     assert stored(site) == []
 
 
-def test_the_newest_label_stands_and_undo_restores_the_one_before(site):
-    site.teach("spam", [ONE], "alice")
+def test_the_newest_label_stands_and_undo_restores_the_one_before(new_site, kind):
+    site = new_site(kind, trusted_users=("postmaster",))
+    site.teach("spam", [ONE])
     as_spam = site.scores([ONE])
-    site.teach("ham", [ONE], "bob")
-    assert site.counts == {"ham": 1, "spam": 0}
+    site.teach("ham", [ONE], "postmaster")
+    assert site.read(ledger.counts, ("", "postmaster")) == {"ham": 1, "spam": 0}
     assert site.scores([ONE])[0] < 5
-    site.undo("bob")
+    site.undo("postmaster")
     assert site.counts == {"ham": 0, "spam": 1}
     assert site.scores([ONE]) == as_spam
 
@@ -83,27 +91,73 @@ def test_no_attachment_content_is_kept(site):
     assert b"see the file" in kept and b"q3.pdf" in kept and secret not in kept
 
 
-def test_forget_removes_the_text_from_the_databases_files(site, kind, request):
-    def files():
-        folder = site.settings.state_dir
-        if kind == "postgresql":
-            server = request.getfixturevalue("postgres")
-            server.execute("CHECKPOINT")
-            name = site.settings.store.rpartition("/")[2]
-            ((number,),) = server.execute(f"SELECT oid FROM pg_database WHERE datname = '{name}'")
-            folder = server.data / "base" / str(number)
-        # By another process: closing the database's file here would drop this one's locks on it.
-        return subprocess.check_output(["find", folder, "-type", "f", "-exec", "cat", "{}", "+"])
+def files(site, request):
+    folder = site.settings.state_dir
+    if site.settings.store:
+        server = request.getfixturevalue("postgres")
+        server.execute("CHECKPOINT")
+        name = site.settings.store.rpartition("/")[2]
+        ((number,),) = server.execute(f"SELECT oid FROM pg_database WHERE datname = '{name}'")
+        folder = server.data / "base" / str(number)
+    # By another process: closing the database's file here would drop this one's locks on it.
+    return subprocess.check_output(["find", folder, "-type", "f", "-exec", "cat", "{}", "+"])
 
+
+@pytest.mark.parametrize("beside", ["nothing", "an older snapshot", "a plain vacuum"])
+def test_forget_removes_the_text_from_the_databases_files(site, request, monkeypatch, beside):
     large = b"Subject: large\n\n" + base64.encodebytes(random.Random(0).randbytes(30_000))
     site.teach("spam", [ONE, large])
     traces = [content[at : at + 24] for content in stored(site) for at in (40, len(content) - 40)]
     site.teach("ham", several("ham", 5))
-    assert any(map(files().__contains__, traces))
-    site.teach("forget", [ONE, large])
-    left = files()
-    assert not any(trace in left for trace in traces)
+    assert any(map(files(site, request).__contains__, traces))
+    if beside == "a plain vacuum":
+        monkeypatch.setattr("spamfilterd.store.postgresql.MAX_REWRITE_BYTES", 0)
+    monkeypatch.setattr("spamfilterd.store.sqlite.SCRUB_SECONDS", 0)
+    with site.database.read() if beside != "nothing" else contextlib.nullcontext() as reader:
+        if reader:
+            read_state(reader)
+        site.teach("forget", [ONE, large])
+        assert (site.state.unerased is not None) == bool(reader)
+    assert erasure.finish(site.database) and site.state.unerased is None
     assert site.counts == {"ham": 5, "spam": 0}
+    if beside != "a plain vacuum":  # which only frees the space
+        left = files(site, request)
+        assert not any(trace in left for trace in traces)
+
+
+def test_an_encoded_attached_message_is_kept(site):
+    raw = Path(__file__).parents[1].joinpath("mail/cases/attached-base64.eml").read_bytes()
+    site.teach("ham", [raw])
+    assert "garden club" in read_message(zlib.decompress(stored(site)[0])).text
+
+
+def test_spamassassins_report_is_unwrapped_for_every_client(site):
+    report = (
+        b"Subject: report\nContent-Type: multipart/mixed; boundary=b\n\n--b\n\nIt is spam\n--b\n"
+        b"Content-Type: message/rfc822; x-spam-type=original\n\n" + ONE + b"\n--b--\n"
+    )
+    site.teach("spam", [report], "alice", restricted=True)  # as spamd's TELL does
+    assert zlib.decompress(stored(site)[0]) == ONE
+    assert site.teach("forget", [report])[0].changed
+
+
+def test_facts_are_stored_and_a_new_import_updates_them(new_site, kind):
+    def facts():
+        key = site.read(ledger.events)[0].fingerprint
+        (mail,) = site.read(lambda connection: list(ledger.contents(connection, [key])))
+        return read_stored(Site(site.settings), mail)[1], json.loads(mail.facts).get("dmarc")
+
+    verified = b"Authentication-Results: mx.test; dmarc=pass header.from=example.org\n"
+    ham, spam = [verified + invented("ham", 1)], [ONE]
+    site = new_site(kind)
+    site.train(ham, spam)
+    unverified_signs, result = facts()
+    assert result is None
+    trusting = site.changed(trusted_verifiers=("mx.test",))
+    train_into_store(trusting, [(ham[0], False), (ONE, True)], {}, print)
+    site.teach("ham", ham)  # without the verifier
+    signs, result = facts()
+    assert result == "pass" and signs != unverified_signs
 
 
 def test_a_teacher_can_forget_only_their_own_label(site):
@@ -137,10 +191,10 @@ def test_labels_given_at_once_are_all_kept_and_published(site):
 
 def test_a_flood_from_one_user_does_not_hide_the_others_corrections(site):
     site.teach("spam", [ONE], "alice")
-    site.teach("spam", several("spam", 30, 100), "mallory")
-    chosen = site.read(ledger.newest_corrections, 5, lambda _: 3)
+    site.teach("spam", several("spam", 250, 100), "mallory")
+    chosen = site.read(recent.by_users, [""], 5, 3)
     assert [(label.teacher, label.id) for label in chosen] == [
-        ("mallory", 31), ("mallory", 30), ("mallory", 29), ("alice", 1),
+        ("mallory", 251), ("mallory", 250), ("mallory", 249), ("alice", 1),
     ]  # fmt: skip
 
 

@@ -1,9 +1,10 @@
 import pytest
 from sqlalchemy import func, select
 
+from spamfilterd.admin.models import activate, retrain
 from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.base.files import write_atomically
-from spamfilterd.learning.correction import Corrector
+from spamfilterd.learning.corrections import Corrector
 from spamfilterd.learning.publisher import Publisher
 from spamfilterd.learning.refitting import Refitter
 from spamfilterd.store import ledger, models
@@ -40,6 +41,33 @@ def test_swapped_classes_are_refused_and_change_no_score(site):
     assert (site.state.passed, site.state.refused) == (1, 1)
 
 
+def test_classes_swapped_through_learn_are_refused_too(new_site):
+    site = new_site(retrain_labels=60)
+    site.train(HAM, SPAM)
+    before = site.scores()
+    site.teach("ham", several("spam", 30, 100))
+    site.teach("spam", several("ham", 30, 100))
+    site.background_job()
+    assert (site.state.active, site.state.refused) == (1, 1)
+    assert [score >= 5 for score in site.scores()] == [score >= 5 for score in before]
+
+
+def test_a_user_who_agrees_with_the_import_takes_nothing_from_the_model(new_site):
+    site = new_site(user_cap=5)
+    trained = site.train(HAM, SPAM).model
+    site.teach("spam", SPAM, "alice")
+    assert retrain(site.store).model.id == trained.id
+
+
+@pytest.mark.parametrize("name", ["", " "])
+def test_an_empty_name_activates_nothing(new_site, name):
+    site = new_site()
+    site.train(HAM, SPAM)
+    with pytest.raises(SpamfilterError, match="empty"):
+        activate(site.store, name)
+    assert not site.state.pinned
+
+
 def test_the_base_is_refitted_when_due_and_not_before_nor_when_pinned(new_site, kind):
     site = new_site(kind, retrain_labels=60)
     site.teach("ham", HAM)
@@ -73,9 +101,10 @@ def test_undoing_200_wrong_labels_gives_the_scores_of_a_store_that_never_had_the
     site.teach("ham", SPAM[:5], "mallory")
     for each in (site, clean):
         each.teach("spam", SPAM[15:20], "alice")
-    assert site.scores() != clean.scores()
+    assert site.scores(UNSEEN + SPAM, "mallory") != clean.scores(UNSEEN + SPAM, "mallory")
     site.undo("mallory")
-    assert site.scores(UNSEEN + SPAM) == clean.scores(UNSEEN + SPAM)
+    for user in ("alice", "mallory", "carol"):
+        assert site.scores(UNSEEN + SPAM, user) == clean.scores(UNSEEN + SPAM, user)
 
 
 def test_undo_is_exact_when_the_wrong_labels_were_trained_into_the_base(new_site, kind):

@@ -68,7 +68,7 @@ def check_whole(site, release):
     site.store.settle()
     listed = labels.newest(site.store, labels.select(), 999)
     fields = ("time", "label", "user", "subject")
-    assert [row[:4] for row in listed] == [
+    assert [row[1:5] for row in listed] == [
         tuple(row[name] for name in fields) for row in recorded(release, "labels")
     ]
     assert [(row.id, row.origin, row.pinned) for row in models.listed(site.store)[1:]] == [

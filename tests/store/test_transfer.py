@@ -44,7 +44,11 @@ def test_a_backup_taken_during_learning_is_consistent(site, new_site, tmp_path):
     teacher.join()
     other = new_site()
     transfer.restore(other.database, tmp_path / "backup")
-    assert other.counts["spam"] == other.state.last_label == other.publisher.sync().corrections
+    assert (
+        other.counts["spam"]
+        == other.state.last_label
+        == len(other.publisher.sync().published.correction.spam)
+    )
 
 
 @pytest.mark.parametrize("content", [b"", b"not a database, but long enough to be read as one" * 9])

@@ -16,6 +16,7 @@ from spamfilterd.engine.engine import Engine
 from spamfilterd.learning.lessons import Lessons
 from spamfilterd.learning.publisher import Publisher
 from spamfilterd.learning.teaching import MAX_BATCH, Lesson
+from spamfilterd.mail.envelope import Envelope
 from spamfilterd.mail.message import read_message
 from spamfilterd.server import learner_job
 from spamfilterd.settings.learning import LearningSettings
@@ -79,12 +80,13 @@ def require_other_accounts():
 class Site:
     """One host's store and published model, driven in this process."""
 
-    def __init__(self, state_dir, store=None, password_file=None, **learning):
+    def __init__(self, state_dir, store=None, password_file=None, settings=(), **learning):
         self.settings = Settings(
             state_dir=state_dir,
             store=store,
             store_password_file=password_file,
             learning=LearningSettings(**learning),
+            **dict(settings),
         )
         self.database = Database.open(self.settings)
         self.publisher = Publisher(self.settings, self.database)
@@ -109,12 +111,16 @@ class Site:
     def undo(self, user):
         labels.undo(self.store, labels.select(user))
 
-    def scored(self, mail=UNSEEN):
+    def scored(self, mail=UNSEEN, *recipients):
         engine = Engine(self.settings)  # as a process that starts now would
-        return [engine.assess_stored(read_message(raw)) for raw in mail]
+        envelope = Envelope(recipients=list(recipients))
+        return [
+            engine.assess(message, envelope, engine.site.stored_facts(message))
+            for message in map(read_message, mail)
+        ]
 
-    def scores(self, mail=UNSEEN):
-        return [scored.score for scored in self.scored(mail)]
+    def scores(self, mail=UNSEEN, *recipients):
+        return [scored.score for scored in self.scored(mail, *recipients)]
 
     def read(self, query, *args, **keywords):
         with self.database.read() as connection:
