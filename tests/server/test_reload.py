@@ -3,6 +3,7 @@ import shutil
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -80,6 +81,18 @@ def test_a_worker_gets_the_lists_that_were_checked_whatever_becomes_of_the_files
         ):
             assert daemon.score(HAM, **how) == 100
         assert daemon.score(HAM) < 100
+
+
+def test_reloads_leave_no_file_open(tmp_path):
+    def open_files_after_reloads():
+        for _ in range(4):
+            daemon.reload("")
+            daemon.send(HAM)
+        folders = (Path(f"/proc/{pid}/fd") for pid in (daemon.pid, *daemon.workers))
+        return sum(path.is_file() for folder in folders for path in folder.iterdir())
+
+    with Daemon(tmp_path, workers=1, learner=False) as daemon:
+        assert open_files_after_reloads() == open_files_after_reloads()
 
 
 def test_what_needs_a_restart_is_named(daemon):
