@@ -47,6 +47,11 @@ class Request(NamedTuple):
     def user(self) -> str:
         return self.headers.get("user", "")
 
+    @property
+    def recipients(self) -> list[str]:
+        """Exim's $recipients has them all, with a comma and a space between."""
+        return self.user.split(", ") if self.user else []
+
     def add_header(self, line: bytes) -> None:
         if not (match := _HEADER_LINE.fullmatch(line)):
             raise Refusal(os.EX_PROTOCOL, "Bad header line")
@@ -117,6 +122,8 @@ def reply_text(verb: str, result: ScanResult) -> bytes:
         return ",".join(verdict.tests if verdict else ()).encode()
     if verb == "CHECK" or (verb == "REPORT_IFSPAM" and not (verdict and verdict.spam)):
         return b""
+    if result.observing:
+        return b"spamfilterd is only observing.\n"
     if not verdict or not result.assessment:
         return b"spamfilterd gave no verdict.\n"
     return (

@@ -126,7 +126,7 @@ class SpamdFrontEnd:
 
     async def _score(self, request: Request, spool: Spool) -> Iterable[bytes]:
         scanner = self._scanner
-        envelope = Envelope(recipients=[request.user] if request.user else [])
+        envelope = Envelope(recipients=request.recipients)
         result = await scanner.scan(spool, envelope)
         engine, head, body_start = scanner.live.engine, Spool(), -1
         if request.verb in protocol.REWRITING_VERBS:

@@ -72,11 +72,44 @@ def test_exim(spamd, acl):
         assert_filters_and_fails_open(exim, spamd)
 
 
-def test_exim_rejects_with_the_optional_statement(spamd, acl):
-    with Exim(spamd.spamd, re.sub(r"(?m)^#(?=deny|  \w+ =)", "", acl)) as exim:
+def optional_statement(acl):
+    return re.sub(r"(?m)^#(?=deny|  \w+ =)", "", acl)
+
+
+def the_manuals_statement(_acl):
+    return re.search(r"(?s)    deny\n.*?\n\n", (CONFIG.parent / "docs/spamd.md").read_text())[0]
+
+
+@pytest.mark.parametrize("rejecting", [optional_statement, the_manuals_statement])
+def test_exim_rejects_but_spares_postmaster_and_fails_open(spamd, acl, rejecting):
+    spamd.reload(SETTINGS + "reject_score = 500")
+    with Exim(spamd.spamd, rejecting(acl)) as exim:
         assert exim.send(SPAM).code == 550
+        assert exim.send(SPAM, recipients=["a@example.test", "b@example.test"]).code == 550
+        assert exim.send(SPAM, recipients=["postmaster@example.test"]).code == 250
+        assert exim.send(SPAM, recipients=["a@example.test", "abuse@example.test"]).code == 250
         spamd.stop()
-        assert exim.send(SPAM).code == 250
+        assert exim.send(HAM).code == 250
+
+
+def test_exim_scores_mail_to_very_many(spamd, acl):
+    recipients = [f"{number:060}@example.test" for number in range(120)]
+    with Exim(spamd.spamd, acl) as exim:
+        status = verdict(exim.deliver(SPAM, recipients=recipients))["X-Spam-Status"]
+    assert status == ["Yes, score=1000.0 required=500.0"]
+
+
+def test_exim_keeps_the_old_verdict_in_a_trial_and_invents_none(spamd, acl):
+    old = b"Authentication-Results: old.example; none\n" + FORGED
+    with Exim(spamd.spamd, acl) as exim:
+        spamd.reload(SETTINGS + "observe_only = true")
+        delivered = exim.deliver(old)
+        assert (verdict(delivered), b"old.example" in delivered) == (verdict(old), True)
+        assert " other=spam " in spamd.log
+        spamd.reload(SETTINGS + 'recipients."example.test".exempt = true')
+        assert verdict(exim.deliver(old)) == {}
+        spamd.stop()
+        assert verdict(exim.deliver(old)) == verdict(old)
 
 
 def test_exim_transport_drops_the_verdict(spamd, acl):
