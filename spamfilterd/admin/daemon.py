@@ -8,6 +8,7 @@ from spamfilterd.base import control
 from spamfilterd.base.control import SUPERVISOR_SOCKET
 
 RELOAD_SECONDS = 60.0
+DOCTOR_HELO = "spamfilterd-doctor.invalid"  # how `doctor` greets an MTA, to see if we hear of it
 
 
 class Running(msgspec.Struct, frozen=True):
@@ -16,6 +17,7 @@ class Running(msgspec.Struct, frozen=True):
     pid: int
     socket: str
     spamd: str
+    doctor_greetings: int = 0  # how often an MTA has told it of DOCTOR_HELO
 
 
 class Reloaded(msgspec.Struct, frozen=True):

@@ -12,6 +12,7 @@ from spamfilterd.admin.daemon import Running, ask_running
 from spamfilterd.admin.doctor.advice import Finding, advise
 from spamfilterd.admin.doctor.postfix import check_postfix
 from spamfilterd.admin.doctor.postfix_config import PostfixConfig, find_postconf
+from spamfilterd.admin.doctor.postfix_probe import probe_through_postfix
 from spamfilterd.admin.doctor.resolver import check_dns
 from spamfilterd.admin.doctor.sendmail import check_sendmail
 from spamfilterd.admin.doctor.sockets import check_exposure
@@ -138,10 +139,15 @@ def _check_mta(
     elif postconf:
         try:
             config = PostfixConfig(postconf, postfix)
+            findings, passed = check_postfix(config, engine, ours), "Postfix is set to call us"
+            if running.pid and not any(finding.is_fault for finding in findings):
+                is_proven, doubts = probe_through_postfix(config, engine, ours)
+                findings += doubts
+                passed = "Postfix calls us, as a probe through it showed" if is_proven else passed
         except SpamfilterError as error:
             checklist.add("", [Finding(str(error), "mend that, or give --postfix-config")])
         else:
-            checklist.add("Postfix calls us", check_postfix(config, engine, ours))
+            checklist.add(passed, findings)
             return config.main.get("myhostname", "")
     elif running.spamd == OFF:
         problem = "found neither Postfix nor Sendmail here, and spamd is off"

@@ -25,6 +25,11 @@ def _registered_domain(host: str) -> str:
     return host if is_numeric(host) else _suffixes().privatesuffix(host) or host
 
 
+def is_public_suffix(name: str) -> bool:
+    """Whether many owners share it, as they do com and co.uk."""
+    return bool(_suffixes().publicsuffix(name, accept_unknown=False) == name)
+
+
 def has_known_suffix(host: str) -> bool:
     """Whether a name ends in a real top-level domain, or in one that is kept for examples."""
     ending = host.rpartition(".")[2]

@@ -71,6 +71,7 @@ IS_DNS_DOWN = next(_places)
 HEARTBEAT = next(_places)
 CONNECTIONS = next(_places)
 IN_FLIGHT = next(_places)
+DOCTOR_GREETINGS = next(_places)  # how often an MTA has passed on the HELO of `doctor`
 IS_STUCK = next(_places)  # why the worker is ending, or being killed
 GENERATION = next(_places)  # in the supervisor's row: how many reloads it has sent
 _WIDTH = next(_places)

@@ -30,6 +30,9 @@ class Recorder:
         values[counters.VERIFICATIONS["incomplete" if facts.incomplete else "complete"]] += 1
         self._row.observe(counters.DNS_WAIT_SECONDS, waited_seconds)
 
+    def count_doctor_greeting(self) -> None:
+        self._row.values[counters.DOCTOR_GREETINGS] += 1
+
     def record(
         self, result: ScanResult, action: str, envelope: Envelope, spool: Spool, queue_id: str
     ) -> None:

@@ -7,6 +7,7 @@ only on SIGTERM or SIGINT, at most `drain_seconds` and KILL_GRACE_SECONDS later.
 
 import contextlib
 import fcntl
+import gc
 import importlib
 import os
 import select
@@ -224,7 +225,9 @@ class Supervisor:
         settings = self._settings
         if fields.get("do") == "reload":
             return msgspec.structs.asdict(self._reload())
-        return msgspec.structs.asdict(Running(os.getpid(), settings.socket, settings.spamd))
+        greetings = int(self._status.shared.totals()[counters.DOCTOR_GREETINGS])
+        running = Running(os.getpid(), settings.socket, settings.spamd, greetings)
+        return msgspec.structs.asdict(running)
 
     def _reload(self) -> Reloaded:
         old = self._settings
@@ -247,6 +250,7 @@ class Supervisor:
         if self._learner.pid and reloading.differences(old, new, reloading.LEARNER_KEYS):
             self._learner_is_due_to_end = True
             self._learner.send(signal.SIGTERM)
+        gc.collect()  # the old engine's mapped files may hang on a reference cycle
         reloaded = Reloaded(reloading.describe(engine), waiting)
         log.event("warning" if waiting else "info", str(reloaded))
         return reloaded

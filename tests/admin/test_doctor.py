@@ -75,7 +75,7 @@ def diagnose(tmp_path):
 
     def diagnose(main, master="smtp inet n - y - - smtpd", ours=TCP, **settings):
         for name, text in (
-            ("main.cf", f"compatibility_level = 3.6\n{main}"),
+            ("main.cf", f"compatibility_level = 3.6\nmilter_default_action = tempfail\n{main}"),
             ("master.cf", master),
         ):
             (tmp_path / name).write_text(text + "\n")

@@ -7,9 +7,12 @@ from typing import NamedTuple
 from spamfilterd.checks.lists import UNVERIFIED
 from spamfilterd.checks.networks import Networks
 from spamfilterd.engine.engine import Engine
+from spamfilterd.mail.domains import is_public_suffix
 from spamfilterd.model.linear import REJECT_POINTS
 
 EXAMPLES_SHOWN = 3
+SHORT_CHARS = 8  # co.uk and com.au are shorter
+NO_FILE_NAMES = "Lists judge senders: to stop attachments, use Postfix's mime_header_checks"
 FORGERY_IS_BELIEVED = "so a forged Authentication-Results would be believed"
 
 
@@ -39,6 +42,7 @@ def advise(engine: Engine) -> Iterator[Finding]:
             f"allow entries can never match, as they are blocked too: {names}",
             "remove each from one of the two lists",
         )
+    yield from _wide_entries(engine)
     outbound = Networks(settings.outbound_networks)
     for name, entries in (("allow", allow), ("block", block)):
         if names := _some(entries.networks.within(outbound)):
@@ -56,6 +60,27 @@ def advise(engine: Engine) -> Iterator[Finding]:
             f"set reject_score = {REJECT_POINTS:g}, and use quarantine_score below that",
             is_fault=False,
         )
+
+
+def _wide_entries(engine: Engine) -> Iterator[Finding]:
+    """Entries such as `*.com` and `*.iso`, which read like patterns and name a whole ending."""
+    for name, entries in (("allow", engine.lists.allow), ("block", engine.lists.block)):
+        # Only short entries are put to the Public Suffix List, as there may be millions.
+        endings = [key for key in entries.senders if "." not in key or len(key) < SHORT_CHARS]
+        real = [key for key in endings if "@" not in key and is_public_suffix(key)]
+        if names := _some(f".{key}" for key in real):
+            yield Finding(
+                f"{name} entries match every sender whose domain ends in {names}, and no file name",
+                f"if that is not meant, name whole domains. {NO_FILE_NAMES}",
+                is_fault=False,
+            )
+        unknown = (key for key in endings if key.isalnum() and key not in real)
+        if names := _some(f".{key}" for key in unknown):
+            yield Finding(
+                f"{name} entries match only senders whose domain ends in {names}, and no file name",
+                f"remove them. {NO_FILE_NAMES}",
+                is_fault=False,
+            )
 
 
 def outside_verifiers(engine: Engine) -> set[str]:

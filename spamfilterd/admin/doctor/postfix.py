@@ -1,4 +1,7 @@
-"""Faults in how Postfix calls us, each with the command that mends it. Never raises."""
+"""Faults in how Postfix calls us, each with the command that mends it.
+
+Raises as PostfixConfig does.
+"""
 
 import re
 import shlex
@@ -10,23 +13,60 @@ from spamfilterd.admin.doctor.postfix_config import Milter, PostfixConfig, Servi
 from spamfilterd.admin.doctor.sockets import check_access, is_same_socket
 from spamfilterd.engine.engine import Engine
 from spamfilterd.settings.address import Address, parse_address
+from spamfilterd.settings.load import Settings
 
 # Other milters are known by their sockets' usual names and ports.
 _VERIFIER = re.compile(r"(?i)dkim|dmarc|spf|auth|:(?:8891|8893|54321)$")
 _SPAM_FILTER = re.compile(r"(?i)rspamd|spamass|amavis|mimedefang|:11332$")
-_PORT_25 = re.compile(r"(?:.*:)?(?:smtp|25)/inet|.*/pass")
+OUTSIDE_CLIENT = "192.0.2.1"  # stands for any client that a table does not single out
 
 
 def check_postfix(config: PostfixConfig, engine: Engine, ours: Address) -> list[Finding]:
-    # Submission and re-injection ports need no filter: look at those that take outside mail.
-    services = [service for service in config.services if _PORT_25.fullmatch(service.name)]
-    if not (services := services or config.services[:1]):
+    if not config.services:
         return [Finding("master.cf runs no smtpd", "enable the `smtp inet ... smtpd` line there")]
-    checks = (_ServiceCheck(config, service, engine, ours) for service in services)
-    return list(dict.fromkeys(finding for check in checks for finding in check.findings()))
+    settings, findings = engine.settings, list[Finding]()
+    wanted = filtering_services(config, settings)
+    for service in config.services:
+        check = ServiceCheck(config, service, engine, ours)
+        if service in wanted:
+            findings += check.findings()
+        elif service.takes_submissions and settings.outbound_action != "skip":
+            why = f'outbound_action is "{settings.outbound_action}", but on {service.name}'
+            findings += (one._replace(problem=f"{why}, {one.problem}") for one in check.omissions())
+        elif service in _reinjection_services(config) and check.is_called():
+            findings.append(check.scored_again())
+    return list(dict.fromkeys(findings))
 
 
-class _ServiceCheck:
+def filtering_services(config: PostfixConfig, settings: Settings) -> list[Service]:
+    """Those that must call us: where outside mail comes in.
+
+    In a trial beside a content_filter, it is where mail comes back with that filter's verdict.
+    """
+    if settings.observe_only and (after_the_filter := _reinjection_services(config)):
+        return after_the_filter
+    return _outside_services(config)
+
+
+def _outside_services(config: PostfixConfig) -> list[Service]:
+    return [one for one in config.services if one.takes_outside_mail] or config.services[:1]
+
+
+def _reinjection_services(config: PostfixConfig) -> list[Service]:
+    """They are known by turning the content_filter off, which would otherwise loop."""
+    outside = _outside_services(config)
+    if not any(config.value(service, "content_filter") for service in outside):
+        return []
+    return [
+        service
+        for service in config.services
+        if service.overrides.get("content_filter") == ""
+        and service not in outside
+        and not service.takes_submissions
+    ]
+
+
+class ServiceCheck:
     def __init__(
         self, config: PostfixConfig, service: Service, engine: Engine, ours: Address
     ) -> None:
@@ -37,10 +77,14 @@ class _ServiceCheck:
         self._others = [milter for milter in self._milters if not self._is_meant_for_us(milter)]
 
     def findings(self) -> Iterator[Finding]:
-        if self._entry is None:
-            yield self._not_called()
-        else:
+        yield from self.omissions()
+        if self._entry:
             yield from self._check_entry(self._entry)
+        if sum(map(self._reaches_us, self._milters)) > 1 and self._entry:
+            yield Finding(
+                "smtpd_milters lists us more than once, so each message is scored twice",
+                self._set_milters(self._others, self._entry.endpoint),
+            )
         if self._ours.path:
             root = self._queue if self._service.is_chrooted else Path("/")
             yield from check_access(self._ours.path, self._config.main["mail_owner"], root)
@@ -49,6 +93,47 @@ class _ServiceCheck:
                 "smtpd_proxy_filter hides the header and the body from milters",
                 self._change("smtpd_proxy_filter", ""),
             )
+
+    def omissions(self) -> Iterator[Finding]:
+        """Each reason why this smtpd does not call us for an outside client."""
+        if self._entry is None:
+            yield self._not_called()
+        if len(options := self._other_receive_options()) < len(self._receive_options()):
+            yield Finding(
+                "receive_override_options has no_milters, so Postfix calls no milter",
+                self._change("receive_override_options", ",".join(options)),
+            )
+        if self._entry and not self._is_listed_for(OUTSIDE_CLIENT):
+            yield Finding(
+                "smtpd_milter_maps gives outside clients a list of milters without us",
+                f"add {self._entry.text} to the entry that matches {OUTSIDE_CLIENT} in "
+                f"{self._value('smtpd_milter_maps')}, or remove that entry",
+            )
+
+    def is_called(self, client: str = "127.0.0.1") -> bool:
+        return (
+            self._is_listed_for(client) and self._receive_options() == self._other_receive_options()
+        )
+
+    def scored_again(self) -> Finding:
+        options = ",".join([*self._receive_options(), "no_milters"])
+        return Finding(
+            f"mail that returns from the content_filter on {self._service.name} is scored again, "
+            "as if it came from this host",
+            self._change("receive_override_options", options),
+        )
+
+    def _is_listed_for(self, client: str) -> bool:
+        mapped = self._config.mapped_milters(self._service, client)
+        return any(
+            map(self._reaches_us, self._milters if mapped is None else parse_milters(mapped))
+        )
+
+    def _receive_options(self) -> list[str]:
+        return re.findall(r"\w+", self._value("receive_override_options"))
+
+    def _other_receive_options(self) -> list[str]:
+        return [option for option in self._receive_options() if option.lower() != "no_milters"]
 
     def _not_called(self) -> Finding:
         stray = next(filter(self._is_meant_for_us, self._milters), None)
@@ -148,13 +233,19 @@ class _ServiceCheck:
         return self._change("smtpd_milters", ", ".join(items))
 
     def _change(self, name: str, value: str) -> str:
-        options = self._config.options
+        options, service = self._config.options, self._service
         commands = [["postconf", *options, "-e", f"{name} = {value}"]]
-        if name in self._service.overrides:  # master.cf takes no spaces, so refer to main.cf
-            commands = [
-                ["postconf", *options, "-e", f"spamfilterd_{name} = {value}"],
-                ["postconf", *options, "-P", f"{self._service.name}/{name}=$spamfilterd_{name}"],
-            ]
+        if name in service.overrides or service not in _outside_services(self._config):
+            if " " in value:  # master.cf takes no spaces, so refer to main.cf
+                kind = "" if service.takes_outside_mail else re.sub(r"\W", "_", service.name[:-4])
+                variable = f"spamfilterd_{kind}{name}"
+                commands, value = (
+                    [["postconf", *options, "-e", f"{variable} = {value}"]],
+                    f"${variable}",
+                )
+            else:
+                commands = []
+            commands.append(["postconf", *options, "-P", f"{service.name}/{name}={value}"])
         return " && ".join(map(shlex.join, [*commands, ["postfix", *options, "reload"]]))
 
     def _value(self, name: str) -> str:

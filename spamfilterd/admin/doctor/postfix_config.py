@@ -14,6 +14,7 @@ from spamfilterd.base.errors import SpamfilterError
 
 POSTCONF_SECONDS = 20
 _ITEM = re.compile(r"\{(?:[^{}]|\{[^{}]*\})*\}|[^\s,{}]+")
+_TABLE = re.compile(r"(?:[^\s,{}]|\{(?:[^{}]|\{[^{}]*\})*\})+")
 _ATTRIBUTE = re.compile(r"(\w+)\s*=\s*([^\s,{}]+)")
 
 
@@ -31,6 +32,15 @@ class Service(NamedTuple):
     name: str  # as postconf -P takes it, such as smtp/inet
     is_chrooted: bool
     overrides: dict[str, str]
+
+    @property
+    def takes_outside_mail(self) -> bool:
+        """On port 25, directly or behind postscreen."""
+        return bool(re.fullmatch(r"(?:.*:)?(?:smtp|25)/inet|.*/pass", self.name))
+
+    @property
+    def takes_submissions(self) -> bool:
+        return bool(re.fullmatch(r"(?:.*:)?(?:submissions?|smtps|587|465)/inet", self.name))
 
 
 def find_postconf() -> str | None:
@@ -52,9 +62,12 @@ class PostfixConfig:
         self.main = self._table("-x")
         overrides = self._table("-Px")
         self.services = []
+        self.postscreens = []  # the names of the services that hand clients to a `pass` smtpd
         for line in self._run("-M"):
             name, kind, _private, _unprivileged, chroot, _wake, _limit, command = line.split()[:8]
-            if command == "smtpd":
+            if command == "postscreen":
+                self.postscreens.append(f"{name}/{kind}")
+            elif command == "smtpd":
                 prefix = f"{name}/{kind}/"
                 own = {
                     key.removeprefix(prefix): value
@@ -69,20 +82,32 @@ class PostfixConfig:
     def value(self, service: Service, name: str) -> str:
         return service.overrides.get(name, self.main.get(name, ""))
 
+    def mapped_milters(self, service: Service, client: str) -> str | None:
+        """What smtpd_milter_maps gives a client in place of smtpd_milters, if anything."""
+        postmap = str(Path(self._program).with_name("postmap"))
+        for table in _TABLE.findall(self.value(service, "smtpd_milter_maps")):
+            result = self._call(postmap, "-q", client, table)
+            if not result.returncode:
+                return result.stdout.strip()
+        return None
+
     def _table(self, *options: str) -> dict[str, str]:
         pairs = (line.partition(" =") for line in self._run(*options))
         return {name: value.strip() for name, _, value in pairs}
 
     def _run(self, *options: str) -> list[str]:
+        result = self._call(self._program, *options)
+        if result.returncode:
+            raise SpamfilterError(result.stderr.strip().rpartition("\n")[2] or "postconf failed")
+        return result.stdout.splitlines()
+
+    def _call(self, program: str, *options: str) -> subprocess.CompletedProcess[str]:
         try:
-            result = subprocess.run(
-                [self._program, *self.options, *options],
+            return subprocess.run(
+                [program, *self.options, *options],
                 capture_output=True,
                 errors="replace",
                 timeout=POSTCONF_SECONDS,
             )
         except subprocess.TimeoutExpired:
-            raise SpamfilterError(f"postconf gave no answer in {POSTCONF_SECONDS} s") from None
-        if result.returncode:
-            raise SpamfilterError(result.stderr.strip().rpartition("\n")[2] or "postconf failed")
-        return result.stdout.splitlines()
+            raise SpamfilterError(f"{program} gave no answer in {POSTCONF_SECONDS} s") from None

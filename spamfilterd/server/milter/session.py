@@ -5,6 +5,7 @@ raises: a fault marks the message, which then passes without a verdict, or is de
 chose that. A session holds one Spool, one Removals and MAX_RECIPIENTS addresses.
 """
 
+from spamfilterd.admin.daemon import DOCTOR_HELO
 from spamfilterd.admin.milter_client import PROBE_HOST
 from spamfilterd.base import log
 from spamfilterd.mail.envelope import Envelope
@@ -54,6 +55,8 @@ class MilterSession:
                 self._client, self._helo = event, ""
             case events.Helo():
                 self._helo = event.name
+                if event.name == DOCTOR_HELO:
+                    self._scanner.recorder.count_doctor_greeting()
             case events.Mail():
                 self._begin_message(event)
             case events.Abort():
