@@ -169,7 +169,9 @@ def main() -> None:
         # The root has no network but its loopback, where this server stands in for a resolver.
         in_network_of(server.init, lambda: stack.enter_context(PrivateDns(RECORDS, port=53)))
         shutil.copy(args.package, server.root / "root")
-        (server.root / "root/ham.eml").write_bytes(sign(HAM, "example.org"))
+        # The Date is not signed, because Postfix adds one to mail from loopback.
+        signed = sign(HAM, "example.org", fields=("from", "to", "subject"))
+        (server.root / "root/ham.eml").write_bytes(signed)
         (server.root / "root/spam.eml").write_bytes(SPAM)
         server.run(SERVER)
         follow_the_page(server)
