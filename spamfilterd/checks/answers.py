@@ -39,6 +39,9 @@ class Answer:
         return parsed
 
 
+NO_RECORDS = Answer()
+
+
 class Dns(Protocol):
     """Names are in lower case, without a final dot. One that DNS cannot hold does not exist."""
 

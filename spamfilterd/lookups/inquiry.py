@@ -9,13 +9,12 @@ import asyncio
 from collections.abc import Callable
 from time import monotonic
 
-from spamfilterd.checks.answers import Answer, Dns, NoAnswer, RecordType
+from spamfilterd.checks.answers import NO_RECORDS, Answer, Dns, NoAnswer, RecordType
 from spamfilterd.checks.results import Result
 from spamfilterd.lookups.query import Question, can_ask
 from spamfilterd.lookups.resolver import Lookup, Resolver
 
 MAX_QUESTIONS = 200
-_NO_SUCH_NAME = Answer()
 
 
 class Inquiry:
@@ -65,7 +64,7 @@ class Inquiry:
         elif entry := self._resolver.cache.get(question):
             answer = entry.answer
         elif not can_ask(question[0]):
-            answer = _NO_SUCH_NAME
+            answer = NO_RECORDS
         elif len(self._started) < MAX_QUESTIONS and (lookup := self._resolver.look_up(question)):
             self._started[question] = lookup
             return None

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from time import monotonic
 
 from spamfilterd.base import log
-from spamfilterd.checks.answers import Answer
+from spamfilterd.checks.answers import NO_RECORDS, Answer
 from spamfilterd.checks.blocklists import is_refusal, read_blocklists
 from spamfilterd.lookups.breaker import QUICK_SHARE, ResolverBreaker, ZoneBreaker
 from spamfilterd.lookups.cache import Cache
@@ -86,7 +86,7 @@ class Resolver:
             if result == "failed" and not is_quick:
                 self._breaker.note_delay()
         else:
-            answer = Answer(records)
+            answer = Answer(records) if records else NO_RECORDS
             result = "refused" if zone and is_refusal(records) else "answered"
             self._servers.prefer(server)
             self._breaker.note_answer()

@@ -1,10 +1,14 @@
-"""Where a message waits for DNS. Other messages go on meanwhile, and DNS trouble never raises."""
+"""Where a message waits for DNS. Other messages go on meanwhile.
+
+Neither DNS trouble nor a fault in a check keeps a message from being scored. Raises only Stuck.
+"""
 
 import time
 from typing import NamedTuple
 
+from spamfilterd.base import log
 from spamfilterd.checks.facts import Facts
-from spamfilterd.checks.results import Result, facts_of
+from spamfilterd.checks.results import TROUBLE, Result, facts_of
 from spamfilterd.checks.verification import Verification
 from spamfilterd.engine.engine import Engine
 from spamfilterd.lookups.inquiry import Inquiry
@@ -13,7 +17,7 @@ from spamfilterd.mail.envelope import Envelope
 from spamfilterd.mail.message import Message
 from spamfilterd.server.recorder import Recorder
 from spamfilterd.server.spool import Spool
-from spamfilterd.server.steps import Steps
+from spamfilterd.server.steps import Steps, Stuck
 from spamfilterd.settings.load import Settings
 
 
@@ -48,7 +52,17 @@ class FactGatherer:
         if not engine.sender_checks.asks_dns or engine.policy.is_outbound(envelope):
             return Gathered(engine.site.arriving_facts(message))
         self.follow(engine.settings)
+        try:
+            return await self._verify(engine, spool, message, envelope)
+        except Stuck:
+            raise
+        except Exception as error:  # the message can still be scored, as from an unknown sender
+            self._recorder.count_error("scoring", f"cannot verify a sender: {log.describe(error)}")
+            return Gathered(Facts(incomplete=True), [Result("dmarc", TROUBLE)])
 
+    async def _verify(
+        self, engine: Engine, spool: Spool, message: Message, envelope: Envelope
+    ) -> Gathered:
         def prepare() -> Verification:
             # Over spamd there is no client, and the MTA or a filter may have changed the message.
             is_intact = envelope.client is not None and not spool.error

@@ -3,7 +3,6 @@
 import json
 import re
 import subprocess
-import time
 
 import pytest
 
@@ -169,8 +168,17 @@ def test_an_outage_and_switching_off(tmp_path):
             assert "DNS does not answer" in daemon.log and "DNS answers again" in daemon.log
 
             daemon.reload(config + "verify = false\n")
-            time.sleep(0.1)
             asked = len(dns.questions)
             answer = daemon.send(FORGED + raw, sender="a@newer.example")
             assert "Authentication-Results" not in answer.headers
             assert (len(answer.removed), len(dns.questions)) == (2, asked)
+
+
+def test_a_fault_in_a_check_leaves_the_sender_unknown(tmp_path, dns):
+    broken = "from spamfilterd.checks import verification\nverification.check_spf = None"
+    config = dns.config + 'on_error = "tempfail"'
+    with Daemon(tmp_path, config, workers=1, learner=False, prelude=broken) as daemon:
+        answer = daemon.send(HAM)
+        assert "X-Spam-Status" in answer.headers
+        assert results(answer).endswith("; dmarc=temperror")
+        assert daemon.metric("errors_total", cause="scoring") == 1
