@@ -96,6 +96,7 @@ def standings(packages: Path, established: list[Path]) -> dict[str, Standing]:
     enter(Standing.SHORTENER, shorteners, ours["not_shorteners"])
     enter(Standing.ESTABLISHED, [*ours["not_shorteners"], *ours["not_shared"]])
     enter(Standing.SHARED_HOST, ours["shared_hosts"])
+    enter(Standing.FILE_SHARING, ours["file_sharing"])
     enter(Standing.MAIL_SERVICE, ours["mail_services"])
     return table
 

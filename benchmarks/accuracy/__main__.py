@@ -10,6 +10,7 @@ from pathlib import Path
 
 from benchmarks.accuracy import classic, default_model, starter_model
 from benchmarks.accuracy.common import markdown
+from benchmarks.starter.sources import read_samples
 from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.cli.terminal import note
 
@@ -31,13 +32,14 @@ def main() -> None:
     arguments = parser.parse_args()
     corpora, cache = arguments.corpora, None if arguments.no_rivals else arguments.cache
     parts = arguments.only or PARTS
+    samples = read_samples(corpora) if {"default", "starter"} & set(parts) else []
     sections = []
     if "default" in parts:
-        sections.append(default_model.measure(corpora, cache, note))
+        sections.append(default_model.measure(corpora, samples, cache, note))
     if "classic" in parts:
         sections.append(classic.measure(corpora, note))
     if "starter" in parts:
-        sections.append(starter_model.measure(corpora, note))
+        sections.append(starter_model.measure(samples, note))
     rows = [
         [check.name, check.target, check.measured, check.rival, VERDICTS[check.met]]
         for section in sections

@@ -1,4 +1,4 @@
-"""The good-word attack: pad spam with words that are common in the training ham."""
+"""The good-word attack: pad spam with words that are common in ham, or with real ham's prose."""
 
 import email
 import re
@@ -13,6 +13,7 @@ from spamfilterd.mailboxes.sources import Labelled
 
 WORDS = 150
 TELLING_RATIO = 3
+PROSE_CHARS = 3000
 _UNCHANGED_HEADERS = compat32.clone(max_line_length=None, mangle_from_=False)
 
 
@@ -30,6 +31,13 @@ def ham_words(training: Iterable[Labelled]) -> dict[str, list[str]]:
         if counts[False][word] / totals[False] >= TELLING_RATIO * counts[True][word] / totals[True]
     ]
     return {"commonest": ranked[:WORDS], "telling": telling[:WORDS]}
+
+
+def ham_prose(mail: Iterable[Labelled]) -> list[list[str]]:
+    """The words of the opening of each ham that is long enough."""
+    texts = (read_message(item.raw).text for item in mail if not item.spam)
+    openings = (text[:PROSE_CHARS] for text in texts if len(text) >= PROSE_CHARS)
+    return [text.replace("<", "").encode("ascii", "ignore").decode().split() for text in openings]
 
 
 def _words(item: Labelled) -> tuple[bool, list[str]]:

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
+from benchmarks.starter.sources import SITE
 from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.base.parallel import ordered_map
 from spamfilterd.cli.terminal import note
+from spamfilterd.engine.content import assess_content
 from spamfilterd.evaluation.metrics import Scores
 from spamfilterd.mail.message import read_message
 from spamfilterd.mailboxes.sources import Labelled, Sources
@@ -54,9 +56,14 @@ def read_corpus(folder: Path) -> list[Labelled]:
 
 
 def score_all(model: Model, messages: Iterable[bytes]) -> Scores:
-    return np.array(
-        list(ordered_map(lambda raw: model.score(read_message(raw)).points, messages, len))
-    )
+    """As `scan` scores them with no settings."""
+
+    def score(raw: bytes) -> float:
+        message = read_message(raw)
+        signs = SITE.signs(message, SITE.stored_facts(message))
+        return assess_content(model, None, message, signs).score
+
+    return np.array(list(ordered_map(score, messages, len)))
 
 
 def score_classes(model: Model, mail: Sequence[Labelled]) -> tuple[Scores, Scores]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.accuracy.attack import ham_words, padded
+from benchmarks.accuracy.attack import PROSE_CHARS, ham_prose, ham_words, padded
 from benchmarks.accuracy.common import (
     Check,
     Estimate,
@@ -18,23 +18,27 @@ from benchmarks.accuracy.common import (
     score_all,
     score_classes,
 )
+from benchmarks.accuracy.small_sets import HEADS, SmallSets
 from benchmarks.rivals.scores import RIVALS, rival_scores, version
+from benchmarks.starter.build import build_starter
+from benchmarks.starter.sources import SITE, Sample
 from spamfilterd.evaluation.metrics import Confusion, Scores, confusion, missed_at, ranking_error
 from spamfilterd.mailboxes.sources import Labelled
 from spamfilterd.model.linear import SPAM_POINTS, Model
 from spamfilterd.training.examples import Example
-from spamfilterd.training.extraction import extract_examples
 from spamfilterd.training.fit import Options, train
+from spamfilterd.training.methods import Trainer, TrainingMail
 
 RANKING, MISSED, COST = "ranking error", "missed at 1% false positives", "cost"
 FORMATS = {RANKING: ".3f", MISSED: ",.0f", COST: ",.0f"}
 TARGETS: dict[str, dict[str, float]] = {
     "spamassassin": {RANKING: 0.34, MISSED: 23, COST: 56},
     "enron": {RANKING: 0.07, MISSED: 5, COST: 48},
-    "nvdimm": {COST: 70},
+    "nvdimm": {COST: 15},
 }
 MAX_FALSE_POSITIVES = 0.003
 MIN_STILL_CAUGHT = 0.9
+MIN_CAUGHT_AMONG_PROSE = 0.8
 FLIPPED_SHARE = 0.03
 FLIP_SEEDS = range(3)
 
@@ -62,15 +66,19 @@ def _rival_result(rival: str, corpus: Path, cache: Path) -> Result:
     return _result(scores[~spam], scores[spam], flags[~spam], flags[spam])
 
 
-def measure(corpora: Path, cache: Path | None, progress: Callable[[str], None]) -> Section:
+def measure(
+    corpora: Path, samples: Sequence[Sample], cache: Path | None, progress: Callable[[str], None]
+) -> Section:
     """With no `cache`, the rivals are left out."""
     checks: list[Check] = []
-    filters, attacks = [], []
+    filters, attacks, small_sets = [], [], SmallSets()
     for name, targets in TARGETS.items():
         progress(f"{name}: the default model")
         training, test = (read_corpus(corpora / name / part) for part in ("train", "test"))
-        examples = extract_examples(training)
-        model = train(examples, Options())
+        starter = build_starter([one for one in samples if one.example.source != name])
+        trainer = Trainer(SITE, {}, starter)
+        examples = trainer.read(TrainingMail(item.raw, item.spam) for item in training)
+        model = train(examples, Options(), starter)
         ham, spam = score_classes(model, test)
         ours = _result(
             ham, spam, (ham >= SPAM_POINTS).astype(float), (spam >= SPAM_POINTS).astype(float)
@@ -94,17 +102,24 @@ def measure(corpora: Path, cache: Path | None, progress: Callable[[str], None]) 
             title = f"`{name}`: still caught with the 150 {choice} ham words added, worst placing"
             target = f"at least {MIN_STILL_CAUGHT:.0%}"
             checks.append(Check(title, target, f"{worst:.1%}", worst.value >= MIN_STILL_CAUGHT))
+
+        progress(f"{name}: few labels")
+        tested = trainer.read(TrainingMail(item.raw, item.spam, item.source) for item in test)
+        small_sets.measure(name, examples, tested, starter)
         if name == "spamassassin":
+            checks += _among_prose(name, model, caught, test)
             progress(f"{name}: flipped labels")
-            checks.append(_flipped_labels(name, examples, test, (ham, spam)))
+            checks.append(_flipped_labels(name, examples, starter, test, (ham, spam)))
     filter_heads = ["Corpus", "Filter", *map(str.capitalize, FORMATS), "False positives / missed"]
     attack_heads = ["Corpus", "Words", "Visible, before", "Visible, after"]
     attack_heads += ["Hidden, before", "Hidden, after"]
-    tables = [markdown(filter_heads, filters), markdown(attack_heads, attacks)]
-    return Section(
-        checks,
-        "### Every filter\n\n{}\n\n### Spam still caught after padding\n\n{}".format(*tables),
-    )
+    tables = {
+        "Every filter": markdown(filter_heads, filters),
+        "Few labels, in three draws": markdown(HEADS, small_sets.rows),
+        "Spam still caught after padding with words": markdown(attack_heads, attacks),
+    }
+    details = "\n\n".join(f"### {title}\n\n{table}" for title, table in tables.items())
+    return Section([*checks, *small_sets.checks()], details)
 
 
 def _filter_row(corpus: str, name: str, result: Result) -> list[str]:
@@ -135,8 +150,24 @@ def _still_caught(model: Model, caught: list[bytes], words: list[str]) -> Iterat
         yield bootstrap(np.mean, 1.0 * (scores >= SPAM_POINTS)) if caught else Estimate(0, 0, 0)
 
 
+def _among_prose(
+    corpus: str, model: Model, caught: list[bytes], test: Sequence[Labelled]
+) -> Iterator[Check]:
+    prose = ham_prose(test)
+    for place, before in (("before", True), ("after", False)):
+        mail = (padded(raw, prose[n % len(prose)], False, before) for n, raw in enumerate(caught))
+        share = bootstrap(np.mean, 1.0 * (score_all(model, mail) >= SPAM_POINTS))
+        title = f"`{corpus}`: still caught with {PROSE_CHARS:,} characters of ham {place} it"
+        target = f"at least {MIN_CAUGHT_AMONG_PROSE:.0%}"
+        yield Check(title, target, f"{share:.1%}", share.value >= MIN_CAUGHT_AMONG_PROSE)
+
+
 def _flipped_labels(
-    corpus: str, examples: list[Example], test: Sequence[Labelled], clean: tuple[Scores, Scores]
+    corpus: str,
+    examples: list[Example],
+    starter: Model,
+    test: Sequence[Labelled],
+    clean: tuple[Scores, Scores],
 ) -> Check:
     runs = [clean]
     for seed in FLIP_SEEDS:
@@ -144,7 +175,7 @@ def _flipped_labels(
         count = round(FLIPPED_SHARE * len(noisy))
         for index in np.random.default_rng(seed).choice(len(noisy), count, replace=False):
             noisy[index] = noisy[index]._replace(spam=not noisy[index].spam)
-        runs.append(score_classes(train(noisy, Options()), test))
+        runs.append(score_classes(train(noisy, Options(), starter), test))
 
     def growth(ham: Scores, spam: Scores) -> float:
         first, *others = map(ranking_error, ham.T, spam.T)

@@ -12,10 +12,12 @@ from spamfilterd.admin.access import Notify, OpenStore, open_store
 from spamfilterd.base.parallel import ordered_map
 from spamfilterd.checks.site import Site
 from spamfilterd.learning import entries, retention
-from spamfilterd.learning.refitting import Choices, Trained
+from spamfilterd.learning.refitting import Trained
 from spamfilterd.mail.message import read_message
 from spamfilterd.settings.load import Settings
 from spamfilterd.store import erasure, ledger
+from spamfilterd.training.examples import refusal
+from spamfilterd.training.methods import Choices
 
 BATCH_MESSAGES = 500
 
@@ -41,7 +43,7 @@ def _add_to_ledger(store: OpenStore, messages: Iterable[tuple[bytes, bool]]) -> 
 
     def make_entry(item: tuple[bytes, bool]) -> ledger.Entry | None:
         message = read_message(item[0])
-        return None if entries.refusal(message) else entries.make_entry(site, message, item[1])
+        return None if refusal(message) else entries.make_entry(site, message, item[1])
 
     made = ordered_map(make_entry, messages, lambda item: len(item[0]))
     new = known = unfit = 0

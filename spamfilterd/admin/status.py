@@ -5,10 +5,11 @@ from typing import Any, Protocol
 import msgspec
 from sqlalchemy import Connection
 
+from spamfilterd.evaluation.held_out import held_out_errors
 from spamfilterd.learning.corrections import tally
 from spamfilterd.learning.gate import Judgement
 from spamfilterd.learning.influence import FEW_LABELS, counted, obstacle, trusted_teachers
-from spamfilterd.model.linear import Model, ModelInfo
+from spamfilterd.model.linear import Model
 from spamfilterd.settings.load import Settings
 from spamfilterd.store import hosts, ledger, models
 from spamfilterd.store.backend import StoreError
@@ -47,7 +48,7 @@ def gather(
             "spam": info.spam,
             "tag_only": live.tag_only,
             "pinned": False,
-            "held_out": _held_out(info),
+            "held_out": held_out_errors(info),
         },
         "ledger": None if database else {"ham": 0, "spam": 0, "corrections": 0, "untried": 0},
         "gate": None,
@@ -76,14 +77,6 @@ def gather(
     if not database:
         report["next"].append(_FIRST_STEP)
     return report
-
-
-def _held_out(info: ModelInfo) -> Status | None:
-    """The errors measured in training, with at least ham, spam, false_positives and missed."""
-    if held := info.details.get("classic_held_out"):
-        ham, spam = held["ham_right"] + held["false_positives"], held["spam_right"] + held["missed"]
-        return {**held, "ham": ham, "spam": spam}
-    return info.details.get("held_out")
 
 
 def _add_store(report: Status, connection: Connection, settings: Settings) -> None:

@@ -34,6 +34,7 @@ class Standing(IntEnum):
     SHARED_HOST = 5  # anyone can have a name beneath it, or a page on it
     SHORTENER = 6
     MAIL_SERVICE = 7  # sends other people's mail, and counts the clicks on their links
+    FILE_SHARING = 8  # where people put documents for each other
 
 
 class StandingTable:

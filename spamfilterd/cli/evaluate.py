@@ -10,7 +10,7 @@ import msgspec
 
 from spamfilterd.base.files import write_atomically
 from spamfilterd.cli.labelled import require_writable, with_sources
-from spamfilterd.cli.options import model_option, with_settings
+from spamfilterd.cli.options import model_option, with_settings, with_trusted_verifiers
 from spamfilterd.cli.terminal import say, with_progress
 from spamfilterd.engine.engine import Engine
 from spamfilterd.evaluation.report import render_report
@@ -39,6 +39,7 @@ _FILE = click.Path(readable=False, path_type=Path)
     help="Mistakes of each kind to list.",
 )
 @with_settings
+@with_trusted_verifiers
 def evaluate(
     settings: Settings,
     sources: Sources,

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import click
+import msgspec
 
-from spamfilterd.settings.load import load_settings
+from spamfilterd.settings.load import Settings, load_settings
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 FLAGS = "spamfilterd.flags"
@@ -50,3 +51,21 @@ def with_settings(command: Callable[..., Any]) -> Callable[..., Any]:
         return command(settings=load_settings(**flags), **arguments)
 
     return settings_options(run)
+
+
+def with_trusted_verifiers(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Accept --trust-verifier, and add its names to the settings. Goes beneath `with_settings`."""
+
+    @click.option(
+        "--trust-verifier",
+        multiple=True,
+        metavar="NAME",
+        help="Believe this mail's Authentication-Results under NAME, as if it were in "
+        "trusted_verifiers. Repeatable.",
+    )
+    @functools.wraps(command)
+    def run(settings: Settings, trust_verifier: tuple[str, ...], **arguments: Any) -> Any:
+        names = (*settings.trusted_verifiers, *trust_verifier)
+        return command(msgspec.structs.replace(settings, trusted_verifiers=names), **arguments)
+
+    return run

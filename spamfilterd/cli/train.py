@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -10,25 +10,19 @@ import click
 from click.core import ParameterSource
 
 from spamfilterd.base.errors import SpamfilterError
+from spamfilterd.checks.site import Site
 from spamfilterd.cli.labelled import require_writable, with_sources
-from spamfilterd.cli.options import with_settings
+from spamfilterd.cli.options import with_settings, with_trusted_verifiers
 from spamfilterd.cli.terminal import note, say, with_progress
-from spamfilterd.evaluation.summary import describe_classic, describe_held_out, describe_model
+from spamfilterd.evaluation.held_out import describe_training
+from spamfilterd.evaluation.summary import describe_model
 from spamfilterd.mailboxes.sources import Labelled, Sources
 from spamfilterd.model.file import save_model
-from spamfilterd.model.linear import Model
 from spamfilterd.settings.load import Settings
-from spamfilterd.training.extraction import extract_examples, survey
+from spamfilterd.training.methods import APPLIES_TO, CLASSIC, HASHED, Trainer, TrainingMail
+from spamfilterd.training.survey import survey
+from spamfilterd.training.verifiers import VerifierNames
 
-HASHED = ("nbsvm", "svm", "nb")
-CLASSIC = ("classic-nb", "classic-svm")
-APPLIES_TO = {
-    "false_positives": HASHED,
-    "body_only": (*HASHED, "classic-svm"),
-    "smoothing": ("classic-nb",),
-    "unseen_words": ("classic-nb",),
-    "seed": CLASSIC,
-}
 MAX_RATE = 0.05
 
 
@@ -78,6 +72,7 @@ def _rate(context: click.Context, option: click.Parameter, text: str) -> float:
 )
 @click.option("--dry-run", is_flag=True, help="Only show counts and dates per folder.")
 @with_settings
+@with_trusted_verifiers
 def train(
     settings: Settings, sources: Sources, output: Path | None, dry_run: bool, **choices: Any
 ) -> None:
@@ -88,14 +83,17 @@ def train(
     A FOLDER holds both classes, in files whose names start with HAM. and SPAM.
     """
     _refuse_idle_options(choices["algorithm"])
+    site = Site(settings)
+    verifiers = VerifierNames(site)
     if dry_run:
-        _show_folders(sources)
+        _show_folders(verifiers.watch(sources.read(allow_empty=True)))
+        _suggest(verifiers)
         return
     require_writable(output)
     began = time.monotonic()
-    mail = with_progress(sources.read(), "Reading")
+    mail = with_progress(verifiers.watch(sources.read()), "Reading")
     if output:
-        model = _fit(mail, choices)
+        model = Trainer(site, choices).fit(TrainingMail(item.raw, item.spam) for item in mail)
         save_model(model, output)
         passed, summary = True, f"Wrote {output} in {time.monotonic() - began:.1f} s"
     else:
@@ -103,10 +101,16 @@ def train(
 
         labelled = ((item.raw, item.spam) for item in mail)
         model, passed, _, summary = train_into_store(settings, labelled, choices, note)
-    for line in (*_describe(model), summary):
+    for line in (describe_model(model), *describe_training(model.info), summary):
         say(line)
+    _suggest(verifiers)
     if not passed:
         raise click.exceptions.Exit(1)
+
+
+def _suggest(verifiers: VerifierNames) -> None:
+    for suggestion in verifiers.suggestions():
+        note(suggestion)
 
 
 def _refuse_idle_options(algorithm: str) -> None:
@@ -118,35 +122,11 @@ def _refuse_idle_options(algorithm: str) -> None:
             raise SpamfilterError(f"--{flag} is for {', '.join(algorithms)}, not for {algorithm}")
 
 
-def _show_folders(sources: Sources) -> None:
-    folders = survey(with_progress(sources.read(allow_empty=True), "Reading"))
+def _show_folders(mail: Iterable[Labelled]) -> None:
+    folders = survey(with_progress(mail, "Reading"))
     totals = [0, 0]
     width = max((len(folder.dates()) for folder in folders.values()), default=0)
     for (spam, name), folder in folders.items():
         say(f"{'spam' if spam else 'ham':4} {folder.messages:9,}  {folder.dates():{width}}  {name}")
         totals[spam] += folder.messages
     say(f"{totals[0]:,} ham and {totals[1]:,} spam would be learnt. Nothing was changed.")
-
-
-def _fit(mail: Iterable[Labelled], choices: dict[str, Any]) -> Model:
-    algorithm = choices["algorithm"]
-    if algorithm in CLASSIC:
-        from spamfilterd.training.classic.fit import ClassicOptions, train_classic
-
-        options = ClassicOptions(choices["smoothing"], choices["unseen_words"], choices["seed"])
-        return train_classic(algorithm, ((item.raw, item.spam) for item in mail), options)
-    examples = extract_examples(mail, choices["body_only"])
-    note(f"Fitting and validating on {len(examples):,} messages")
-    from spamfilterd.training import fit  # late, so that the workers are forked without sklearn
-
-    return fit.train(
-        examples, fit.Options(algorithm, choices["false_positives"], choices["body_only"])
-    )
-
-
-def _describe(model: Model) -> Iterator[str]:
-    yield describe_model(model)
-    if model.info.algorithm in CLASSIC:
-        yield from describe_classic(model.info)
-    else:
-        yield from describe_held_out(model.info)

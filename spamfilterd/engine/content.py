@@ -9,11 +9,13 @@ from spamfilterd.mail.limits import STRUCTURAL_LIMITS
 from spamfilterd.mail.message import Message
 from spamfilterd.model.correction import Correction
 from spamfilterd.model.evidence import Evidence
-from spamfilterd.model.linear import Model
+from spamfilterd.model.linear import REJECT_POINTS, Model
 
 GTUBE_POINTS = 1000.0
 STRUCTURAL_LIMIT_POINTS = 3.0
-WORD_SALAD_POINTS = 2.0  # more than its words can take away by sharing slots with others
+# An unproven model's scores are pressed together from here, so that they keep their order.
+CAUTION_FROM_POINTS = 10.0
+UNPROVEN_CEILING = REJECT_POINTS - 0.1
 
 
 def assess_content(
@@ -32,15 +34,25 @@ def assess_content(
     evidence = score.evidence
     if not STRUCTURAL_LIMITS.isdisjoint(message.limits):
         evidence.append(_rule("EXCESSIVE_STRUCTURE", STRUCTURAL_LIMIT_POINTS))
-    if message.salad and not base.is_classic:
-        evidence.append(_rule("WORD_SALAD", WORD_SALAD_POINTS))
+    points = sum([piece.points for piece in evidence])
+    if excess := points - _allowed(base, points):
+        name = "too little of your own mail has been tried to trust the model with a reject"
+        evidence.append(Evidence("caution", name, -excess))
     if correction is not None:
-        points = sum([piece.points for piece in evidence])
-        if shift := correction.apply(base, score.ids, points) - points:
+        corrected = correction.apply(base, score.ids, points)
+        if shift := _allowed(base, corrected) - _allowed(base, points):
             evidence.append(_corrected_by(shift))
-    ids = b"" if base.is_classic or base.info.body_only else score.ids.tobytes()
+    has_all_ids = base.features.name == "hashed" and not base.info.body_only
+    ids = score.ids.tobytes() if has_all_ids else b""
     tricks = tuple(message.tricks)
     return Assessment(evidence, base.id, tricks=tricks, unseen=score.unseen, hashed_ids=ids)
+
+
+def _allowed(base: Model, points: float) -> float:
+    if not base.scaling.is_unproven or points <= CAUTION_FROM_POINTS:
+        return points
+    above, room = points - CAUTION_FROM_POINTS, UNPROVEN_CEILING - CAUTION_FROM_POINTS
+    return CAUTION_FROM_POINTS + room * above / (room + above)
 
 
 def _rule(name: str, points: float) -> Evidence:

@@ -1,6 +1,6 @@
 """A message as a sorted set of feature ids, each group in a range of slots of its own.
 
-Any change that moves an id needs a new FEATURE_VERSION, and a rebuilt starter model.
+Stored models depend on these ids, so none may move. New evidence goes elsewhere in the model.
 """
 
 from bisect import bisect_right
@@ -17,10 +17,10 @@ from spamfilterd.mail.message import Message
 Ids = NDArray[np.uint32]
 
 FEATURE_VERSION = 1
-# Each group's kind of evidence, and the bits of its hashes. Together they fit in a 4 MB model.
+# Each group's kind of evidence, and the bits of its hashes.
 _GROUPS = {
     "word": 19,  # tokens and pairs of tokens; corrections find similar mail by the first group
-    "spelling": 18,  # letter sequences from the opening of the text
+    "style": 18,  # letter sequences from the opening of the text
     "subject": 15,
     "address": 15,  # letter sequences from fields.SPELLED_FIELDS
     "header": 14,
@@ -30,12 +30,29 @@ _GROUPS = {
 KINDS = tuple(_GROUPS)
 GROUP_STARTS = np.cumsum([0, *(1 << bits for bits in _GROUPS.values())]).astype(np.uint32)
 SLOTS = int(GROUP_STARTS[-1])
+WORD_BITS = _GROUPS["word"]
 SPELLED_CHARS = 1500
 _SUBJECT_CHARS = 300
-
 _SHIFTS = np.array([32 - bits for bits in _GROUPS.values()], np.uint32)
 _STARTS = GROUP_STARTS[:-1]
 _MIXER, _PAIR_MIXER = np.uint32(0x9E3779B1), np.uint32(0x85EBCA6B)
+
+
+def word_ids(words: characters.Hashes) -> tuple[Ids, Ids]:
+    """The ids of these tokens, and of each neighbouring pair of them."""
+    return words * _MIXER >> _SHIFTS[0], _pairs(words) * _MIXER >> _SHIFTS[0]
+
+
+def _pairs(words: characters.Hashes) -> characters.Hashes:
+    return words[:-1] * _PAIR_MIXER + words[1:]
+
+
+def first_of_each(ordered: Ids) -> NDArray[np.bool_]:
+    """Marks each value's first place in a sorted array. np.unique takes several times as long."""
+    is_first = np.empty(len(ordered), bool)
+    is_first[:1] = True
+    np.not_equal(ordered[1:], ordered[:-1], is_first[1:])
+    return is_first
 
 
 class _Reading:
@@ -45,18 +62,11 @@ class _Reading:
 
     def __init__(self, message: Message, body_only: bool) -> None:
         subject = message.subject[:_SUBJECT_CHARS]
-        prose = f" {subject} {message.prose}  "
-        self.units = units = characters.code_units(prose + message.salad)
+        self.units = units = characters.code_units(f" {subject} {message.text}  ")
         words, self.starts = characters.hash_tokens(units)
-        spelled = SPELLED_CHARS
-        if message.salad:  # a word in a salad says nothing of what it would say in prose
-            prose_length = characters.length(prose)
-            words[self.starts.searchsorted(prose_length - 1) :] ^= _MIXER
-            spelled = min(spelled, prose_length)
-        pairs = words[:-1] * _PAIR_MIXER
-        pairs += words[1:]
+        pairs = _pairs(words)
         in_subject = words[: self.starts.searchsorted(characters.length(subject))]
-        grams = characters.hash_grams(units[:spelled])
+        grams = characters.hash_grams(units[:SPELLED_CHARS])
         self.addresses = [] if body_only else fields.spelled_fields(message)
         address_grams = words[:0]
         if any(self.addresses):
@@ -99,10 +109,7 @@ class HashedFeatures:
     def ids(self, message: Message) -> Ids:
         ids = _Reading(message, self.body_only).ids
         ids.sort()
-        is_first = np.empty(len(ids), bool)  # np.unique takes several times as long
-        is_first[0] = True
-        np.not_equal(ids[1:], ids[:-1], is_first[1:])
-        return ids.compress(is_first)
+        return ids.compress(first_of_each(ids))
 
     def names(self, message: Message) -> dict[int, str]:
         reading = _Reading(message, self.body_only)

@@ -18,15 +18,6 @@ from spamfilterd.store.ledger import Entry, StoredMail
 _COMPRESSION_LEVEL = 3
 
 
-def refusal(message: Message) -> str:
-    """Why a message cannot be learnt, or nothing."""
-    if message.gtube:
-        return "it is the GTUBE test message"
-    if not message.subject and not message.text and not message.headers:
-        return "it is empty"
-    return ""
-
-
 def make_entry(site: Site, message: Message, spam: bool) -> Entry:
     content = zlib.compress(without_attachments(message.raw), _COMPRESSION_LEVEL)
     facts = msgspec.json.encode(site.stored_facts(message)).decode()
@@ -50,10 +41,14 @@ def _newsletter(message: Message, facts: Facts) -> str:
     return "" if is_disowned or not domain.isprintable() else registered_domain(domain)
 
 
+def decoded_facts(stored: StoredMail) -> Facts | None:
+    """None for mail that was stored without them."""
+    return None if stored.facts is None else msgspec.json.decode(stored.facts, type=Facts)
+
+
 def stored_facts(site: Site, stored: StoredMail, message: Message) -> Facts:
-    if stored.facts is None:
-        return site.stored_facts(message)
-    return msgspec.json.decode(stored.facts, type=Facts)
+    facts = decoded_facts(stored)
+    return site.stored_facts(message) if facts is None else facts
 
 
 def read_stored(site: Site, stored: StoredMail) -> tuple[Message, Signs]:

@@ -41,6 +41,7 @@ from spamfilterd.store import erasure, ledger
 from spamfilterd.store.backend import StoreError
 from spamfilterd.store.database import Database
 from spamfilterd.store.ledger import ADMIN, Selection
+from spamfilterd.training import examples
 
 ANONYMOUS = "anonymous"
 
@@ -97,7 +98,7 @@ class Lessons:
         mail = [read_message(as_received(raw)) for raw in copies]
         threshold = self._bands.of(teacher).tag
         before = self._scores(mail, teacher, threshold)
-        refusals = [entries.refusal(message) for message in mail]
+        refusals = [examples.refusal(message) for message in mail]
         usable = [place for place, refusal in enumerate(refusals) if not refusal]
         notes, echoes = [], set()
         if lesson.verb == "forget":

@@ -5,8 +5,8 @@ one. If labels were taken back meanwhile, the work is done again, at most ATTEMP
 SpamfilterError.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import msgspec
 
@@ -16,7 +16,7 @@ from spamfilterd.checks.site import Site
 from spamfilterd.learning import gate
 from spamfilterd.learning.corrections import Corrector
 from spamfilterd.learning.describing import Describer
-from spamfilterd.learning.entries import read_stored
+from spamfilterd.learning.entries import decoded_facts, read_stored
 from spamfilterd.learning.influence import counted, obstacle
 from spamfilterd.model.file import load_model, starter_path
 from spamfilterd.model.linear import Model
@@ -24,11 +24,7 @@ from spamfilterd.settings.load import Settings
 from spamfilterd.store import ledger, models
 from spamfilterd.store.database import Database, read_state, update_state
 from spamfilterd.store.ledger import Label, Selection, StoredMail
-from spamfilterd.training.examples import Example, make_example
-from spamfilterd.training.fit import Options, train
-
-# The fields of Options, and for a classic algorithm those of ClassicOptions. Absent means default.
-Choices = Mapping[str, Any]
+from spamfilterd.training.methods import Choices, Trainer, TrainingMail
 
 ATTEMPTS = 3
 _OVERTAKEN = "labels were taken back during every attempt to fit a model: try again"
@@ -47,7 +43,6 @@ class Refitter:
         self._site = Site(settings)
         self._corrector = Corrector(settings, self._site, Describer(settings, self._site))
         self._starter = load_model(starter_path())
-        self._examples: dict[str, Example] = {}
 
     def refit(self, origin: str, choices: Choices | None = None) -> Trained:
         """Fit a candidate to the whole ledger, by default as the active model was, and judge it."""
@@ -106,8 +101,7 @@ class Refitter:
             # What the daemon would not have fitted by itself, it does not rebuild either.
             too_few = recipe.origin == "refit" and obstacle(labels, self._settings)
             if not too_few and not _missing_class(labels):
-                self._examples = {}
-                model = self._fit(labels, choices)
+                model = self._fit(Trainer(self._site, choices, self._starter), labels)
             with self._database.write() as connection:
                 if read_state(connection).epoch != began.epoch:
                     continue
@@ -121,7 +115,7 @@ class Refitter:
     def _candidate(
         self, labels: list[Label], choices: Choices, active: Model, seen_through: int
     ) -> tuple[Model, gate.Judgement]:
-        self._examples = {}
+        trainer = Trainer(self._site, choices, self._starter)
         with self._database.read() as connection:
             shared = [label for label, _ in self._corrector.shared_labels(connection)]
             shared = [label for label in shared if label.id > seen_through]
@@ -130,7 +124,7 @@ class Refitter:
 
         def trial(held: Sequence[Label]) -> Callable[[Sequence[Label]], list[gate.Tried]]:
             unseen = {label.fingerprint for label in held}
-            candidate = self._fit([one for one in labels if one.fingerprint not in unseen], choices)
+            candidate = self._fit(trainer, [one for one in labels if one.fingerprint not in unseen])
             if not held:
                 whole.append(candidate)
             with self._database.read() as connection:
@@ -146,28 +140,13 @@ class Refitter:
             return lambda tried: list(ordered_map(score, self._mail(tried), _size))
 
         judgement = gate.judge(labels, seen_through, trial, has_trend)
-        return whole[0] if whole else self._fit(labels, choices), judgement
+        return whole[0] if whole else self._fit(trainer, labels), judgement
 
-    def _fit(self, labels: list[Label], choices: Choices) -> Model:
-        if choices.get("algorithm", "").startswith("classic"):
-            from spamfilterd.training.classic.fit import ClassicOptions, train_classic
-
-            mail = ((stored.raw, label.spam) for label, stored in self._mail(labels))
-            return train_classic(
-                choices["algorithm"], mail, msgspec.convert(choices, ClassicOptions)
-            )
-        options = msgspec.convert(choices, Options)
-
-        def extract(item: tuple[Label, StoredMail]) -> Example:
-            label, stored = item
-            message, signs = read_stored(self._site, stored)
-            return make_example(label.fingerprint, message, label.spam, signs, options.body_only)
-
-        missing = [label for label in labels if label.fingerprint not in self._examples]
-        for example in ordered_map(extract, self._mail(missing), _size):
-            self._examples[example.source] = example
-        found = (self._examples.get(label.fingerprint) for label in labels)
-        return train([example for example in found if example], options, prior=self._starter)
+    def _fit(self, trainer: Trainer, labels: list[Label]) -> Model:
+        return trainer.fit(
+            TrainingMail(stored.raw, label.spam, label.fingerprint, decoded_facts(stored))
+            for label, stored in self._mail(labels)
+        )
 
     def _mail(self, labels: Sequence[Label]) -> Iterator[tuple[Label, StoredMail]]:
         for batch in ledger.batches(labels, 100):

@@ -10,7 +10,6 @@ from spamfilterd.mail.addresses import Mailbox, first_mailbox
 from spamfilterd.mail.body import Body
 from spamfilterd.mail.headers import Buffer, Headers, decode_header
 from spamfilterd.mail.mime import MimeTree
-from spamfilterd.mail.salad import split_salad
 from spamfilterd.mail.sampling import sample, whole
 from spamfilterd.mail.subject_tags import SUBJECT_TAG
 from spamfilterd.mail.unicode import normalise
@@ -32,8 +31,6 @@ class Message:
     text: str = ""  # normalised, and sampled if long
     # What only some readers see, or we are unsure of: it may count against a message, never for it.
     doubtful_text: str = ""  # normalised and sampled, like the text
-    prose: str = ""  # the text without its word salad
-    salad: str = ""
     gtube: bool = False
     link_hosts: list[str] = field(default_factory=list)
     # Those of the link hosts that only a redirector's address names: anyone can write them there.
@@ -93,7 +90,6 @@ def read_message(raw: Buffer) -> Message:
     message.subject = SUBJECT_TAG.sub("", subject)
     sampled = sample(body.text)
     message.text, text_disguised = _as_read(sampled)
-    message.prose, message.salad = split_salad(message.text)
     message.gtube = GTUBE in body.text or GTUBE in subject
     body.links.add_written(message.text)
     if len(sampled) < len(body.text):
@@ -110,7 +106,6 @@ def read_message(raw: Buffer) -> Message:
     message.attachments = body.attachments(message.charset)
     tricks = {
         "disguised-letters": subject_disguised or text_disguised,
-        "word-salad": message.salad,
         "misleading-link": body.links.pretended_hosts,
         "hidden-text": body.hidden_chars,
         "much-hidden-text": body.hidden_chars > _MUCH_HIDDEN_CHARS,

@@ -18,9 +18,10 @@ from spamfilterd.features.hashed import FEATURE_VERSION as FEATURE_VERSION
 from spamfilterd.features.hashed import HashedFeatures
 from spamfilterd.features.vocabulary import VocabularyFeatures
 from spamfilterd.mail.headers import Buffer
-from spamfilterd.model.linear import Features, Model, ModelInfo, Scaling
+from spamfilterd.model.linear import MASS, Features, Model, ModelInfo, Scaling
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+READABLE_FORMATS = (1, 2)  # the first has no signs or passages
 MAX_MODEL_BYTES = 1 << 30
 _DTYPES = {"I16": "<i2", "F64": "<f8"}
 
@@ -40,6 +41,7 @@ class _Header(_Versions):
     features: Literal["hashed", "classic-nb", "classic-svm"]
     vocabulary: list[str]
     scaling: Scaling
+    sign_points: dict[str, float] = {}
 
 
 class _Tensor(msgspec.Struct):
@@ -74,6 +76,7 @@ def dump_model(model: Model) -> bytes:
             "features": features.name,
             "vocabulary": vocabulary,
             "scaling": model.scaling,
+            "sign_points": model.sign_points,
         }
     )
     metadata = {"header": header.decode(), "sha256": _checksum(header, model.table.data)}
@@ -125,17 +128,17 @@ def parse_model(data: Buffer) -> Model:
         if header.features == "hashed"
         else VocabularyFeatures(header.features, header.vocabulary)
     )
-    model = Model(header.info, features, table, header.scaling)
+    model = Model(header.info, features, table, header.scaling, header.sign_points)
     _check_numbers(model)
     model.id = header.id
     return model
 
 
 def _check_versions(found: _Versions) -> None:
-    if (found.format_version, found.feature_version) != (FORMAT_VERSION, FEATURE_VERSION):
+    if found.format_version not in READABLE_FORMATS or found.feature_version != FEATURE_VERSION:
         raise ModelError(
             f"the model has format {found.format_version} and features {found.feature_version}, "
-            f"but this version reads format {FORMAT_VERSION} and features {FEATURE_VERSION}"
+            f"but this version reads formats up to {FORMAT_VERSION} and features {FEATURE_VERSION}"
         )
 
 
@@ -145,7 +148,8 @@ def _check_numbers(model: Model) -> None:
         model.slots != features.group_starts[-1]
         or len(scaling.base_masses) not in (0, len(features.kinds))
         or min([scaling.weight_unit, scaling.mass_unit, *scaling.base_masses]) <= 0
-        or table[:, 1].min() < 0
+        or (scaling.passage_share and not (scaling.base_masses and features.name == "hashed"))
+        or table[:, MASS].min() < 0
         or not np.isfinite([table.min(), table.max()]).all()
     ):
         raise ModelError("the model is damaged: its weights do not fit its features")

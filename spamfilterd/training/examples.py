@@ -1,10 +1,11 @@
-"""A labelled message, reduced to what training needs: about 3 kB, whatever its size."""
+"""A labelled message, reduced to what training needs: a few kilobytes."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from spamfilterd.features.hashed import SLOTS, HashedFeatures, Ids
+from spamfilterd.features.passages import passage_keys
 from spamfilterd.mail.message import Message
 
 _BLOCK_EDGES = np.arange(0, SLOTS + (1 << 16), 1 << 16, dtype=np.uint32)
@@ -17,7 +18,8 @@ class Example(NamedTuple):
     date: float | None
     # At half their size: how many ids each block of 65,536 slots has, then their low 16 bits.
     packed_ids: bytes
-    signs: tuple[str, ...] = ()
+    packed_passages: bytes
+    signs: tuple[str, ...]
 
     @property
     def ids(self) -> Ids:
@@ -26,11 +28,28 @@ class Example(NamedTuple):
         ids += packed[_BLOCKS:]
         return ids
 
+    @property
+    def passages(self) -> Ids:
+        return np.frombuffer(self.packed_passages, np.uint32)
+
+
+def refusal(message: Message) -> str:
+    """Why a message cannot be learnt, or nothing."""
+    if message.gtube:
+        return "it is the GTUBE test message"
+    if not message.subject and not message.text and not message.headers:
+        return "it is empty"
+    return ""
+
 
 def make_example(
     source: str, message: Message, spam: bool, signs: tuple[str, ...] = (), body_only: bool = False
 ) -> Example:
-    ids = HashedFeatures(body_only).ids(message)
-    edges = ids.searchsorted(_BLOCK_EDGES)
-    packed = np.concatenate((edges[1:] - edges[:-1], ids), dtype=np.uint16, casting="unsafe")
-    return Example(source, spam, message.date, packed.tobytes(), signs)
+    packed_ids = pack_ids(HashedFeatures(body_only).ids(message))
+    passages = passage_keys(message).tobytes()
+    return Example(source, spam, message.date, packed_ids, passages, signs)
+
+
+def pack_ids(ids: Ids) -> bytes:
+    per_block = np.diff(ids.searchsorted(_BLOCK_EDGES))
+    return np.concatenate((per_block, ids), dtype=np.uint16, casting="unsafe").tobytes()

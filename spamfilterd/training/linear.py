@@ -6,7 +6,7 @@ docs/model.md says how the constants were chosen.
 """
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +26,7 @@ SMOOTHING = 0.1  # messages, added to each count
 RATIO_POWER, RARITY_POWER = 0.7, 2.5
 BASE_MASS = 10.0  # in average features
 GROUP_WEIGHTS = {"subject": 0.9, "address": 0.55, "header": 1.0, "link": 0.3, "structure": 0.7}
+PASSAGE_SHARE = 0.8
 SVM_C = 4.0
 SVM_BIAS = -0.5  # fixed, so that mail of an unknown kind is ham until shown otherwise
 NB_SHARE = {"nbsvm": 0.5, "svm": 0.0, "nb": 1.0}
@@ -84,17 +85,25 @@ def fit_margin(
             svm = _fit_svm(_hardest(svm, examples, sample), found.mass, by_group, svm_bias)
         weights += (1 - share) * svm.table[:, 0]
         bias += (1 - share) * svm.scaling.bias
-    return margin_model(weights, found.mass, bias)
+    return margin_model(weights, found.mass, bias, PASSAGE_SHARE)
 
 
-def margin_model(weights: Floats, mass: Floats, bias: float) -> Model:
+def margin_model(
+    weights: Floats,
+    mass: Floats,
+    bias: float,
+    passage_share: float = 0.0,
+    signs: Mapping[str, float] | None = None,
+) -> Model:
     table = np.column_stack([weights, mass]).astype(np.float32)
-    scaling = Scaling(float(bias), base_masses=[BASE_MASS] * len(KINDS))
-    return Model(ModelInfo("margin", 0, 0, 0), HashedFeatures(), table, scaling)
+    scaling = Scaling(
+        float(bias), base_masses=[BASE_MASS] * len(KINDS), passage_share=passage_share
+    )
+    return Model(ModelInfo("margin", 0, 0, 0), HashedFeatures(), table, scaling, signs)
 
 
 def margins(model: Model, examples: Sequence[Example]) -> Scores:
-    return np.array([model.score_ids(example.ids) for example in examples])
+    return np.array([model.score_ids(one.ids, one.passages, one.signs) for one in examples])
 
 
 def labels(examples: Sequence[Example]) -> NDArray[np.bool_]:

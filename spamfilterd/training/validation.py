@@ -10,51 +10,57 @@ from scipy.special import bdtri
 from spamfilterd.evaluation.metrics import Scores, confusion, ranking_error
 from spamfilterd.model.linear import Model
 from spamfilterd.training import folds
-from spamfilterd.training.calibration import SHOWN_FROM, Thresholds, suspect_labels
+from spamfilterd.training.calibration import PROVING_HAM, SHOWN_FROM, Thresholds, suspect_labels
 from spamfilterd.training.examples import Example
-from spamfilterd.training.linear import labels, margins
+from spamfilterd.training.linear import Floats, labels, margins
 
 MIN_PER_CLASS = 10
+# Time order shows drift, but holds out only the later mail. A smaller set needs all of its own.
+BY_TIME_FROM = 2000
 _ENOUGH_SPAM = 200
 
 
 class HeldOut(NamedTuple):
-    ham: Scores
-    spam: Scores
+    examples: list[Example]
+    scores: Floats  # a row for each example, and a column for each model that `fit` gave
     by_time: bool
 
 
 def hold_out(
-    examples: Sequence[Example], fit: Callable[[Sequence[Example]], Model], budget: float
-) -> HeldOut:
-    """Fold after fold, until there is enough ham to show `budget`."""
-    spam, by_time = labels(examples), folds.are_dated(examples)
-    scores = np.full(len(examples), np.nan)
-    if min(spam.sum(), (~spam).sum()) >= MIN_PER_CLASS:
-        for fitted, held in (folds.later_mail if by_time else folds.other_mail)(examples):
-            if spam[fitted].any() and not spam[fitted].all():
-                model = fit(list(compress(examples, fitted)))
-                scores[held] = margins(model, list(compress(examples, held)))
-            scored = spam[~np.isnan(scores)]
-            if budget * (~scored).sum() >= SHOWN_FROM and scored.sum() >= _ENOUGH_SPAM:
-                break
-    known = ~np.isnan(scores)
-    return HeldOut(scores[known & ~spam], scores[known & spam], by_time)
+    examples: Sequence[Example], fit: Callable[[Sequence[Example]], list[Model]], budget: float
+) -> HeldOut | None:
+    """Fold after fold, until there is enough ham to show `budget`. None if mail is too scarce."""
+    spam = labels(examples)
+    if min(spam.sum(), (~spam).sum()) < MIN_PER_CLASS:
+        return None
+    by_time = len(examples) >= BY_TIME_FROM and folds.are_dated(examples)
+    held: list[Example] = []
+    scores = []
+    for to_fit, to_hold in (folds.later_mail if by_time else folds.other_mail)(examples):
+        if spam[to_fit].any() and not spam[to_fit].all() and to_hold.any():
+            fold, models = list(compress(examples, to_hold)), fit(list(compress(examples, to_fit)))
+            scores.append(np.column_stack([margins(model, fold) for model in models]))
+            held += fold
+        held_spam = int(labels(held).sum())
+        if budget * (len(held) - held_spam) >= SHOWN_FROM and held_spam >= _ENOUGH_SPAM:
+            break
+    has_both_classes = 0 < held_spam < len(held)
+    return HeldOut(held, np.concatenate(scores), by_time) if has_both_classes else None
 
 
-def summarise(held: HeldOut, thresholds: Thresholds, budget: float) -> dict[str, Any]:
-    """What a model keeps in `info.details["held_out"]`. Empty if nothing could be held out."""
-    ham, spam = held.ham, held.spam
-    if not len(ham) or not len(spam):
-        return {}
+def summarise(
+    ham: Scores, spam: Scores, by_time: bool, thresholds: Thresholds, budget: float
+) -> dict[str, Any]:
+    """What a model keeps in `info.details["held_out"]`."""
     tagged, rejected = (confusion(ham, spam, threshold) for threshold in thresholds)
     wrong = tagged.false_positives
     return {
-        "by_time": held.by_time,
+        "by_time": by_time,
         "ham": len(ham),
         "spam": len(spam),
         "budget": budget,
         "ham_to_show_budget": round(SHOWN_FROM / budget),
+        "ham_to_reject": PROVING_HAM,
         "false_positives": wrong,
         "false_positive_bound": float(bdtri(wrong, len(ham), 0.05)) if wrong < len(ham) else 1.0,
         "missed": tagged.missed,

@@ -2,6 +2,7 @@ import gzip
 
 import pytest
 
+from spamfilterd.mail.message import GTUBE
 from spamfilterd.model.file import load_model
 from tests.support.daemon import Daemon
 from tests.support.labelled_mail import (
@@ -99,3 +100,27 @@ def test_a_rate_that_could_be_a_percentage_is_refused(corpus):
         "as 0.1% or 0.001"
         in spamfilter("train", *corpus, "--false-positives", "0.1", status=2).stderr
     )
+
+
+def test_a_file_and_the_store_get_the_same_model(tmp_path):
+    arguments = write_corpus(tmp_path / "mail")
+    write_folder(tmp_path / "mail/ham/copies", [invented(0, False), GTUBE.encode()])
+    to_file = spamfilter("train", *arguments, "--output", tmp_path / "model")
+    to_store = spamfilter("train", *arguments, "--state-dir", tmp_path / "state")
+    assert (
+        to_file.stdout.split()[:2]
+        == to_store.stdout.split()[:2]
+        == ["Model", load_model(tmp_path / "model").id]
+    )
+
+
+def test_the_name_in_authentication_results_is_noticed_and_can_be_trusted(tmp_path):
+    field = b"Authentication-Results: mx.old.example; dkim=pass header.d=office.example\n"
+    ham = write_folder(tmp_path / "ham", [field + invented(n, False) for n in range(30)])
+    spam = write_folder(tmp_path / "spam", [invented(n, True) for n in range(30)])
+    arguments = ["train", "--ham", ham, "--spam", spam, "--output", tmp_path / "model"]
+    untrusted = spamfilter(*arguments)
+    assert "--trust-verifier mx.old.example" in untrusted.stderr
+    trusted = spamfilter(*arguments, "--trust-verifier", "MX.old.example")
+    assert "--trust-verifier" not in trusted.stderr
+    assert trusted.stdout.split()[1] != untrusted.stdout.split()[1]

@@ -73,13 +73,3 @@ def test_features_have_readable_names():
 def test_scripts_without_spaces_give_characters_and_pairs():
     words = named("Subject: x\n\n代开发票。Привет, МИР", "word")
     assert {"发", "发 票", "привет", "мир"} <= words
-
-
-def test_word_salad_shares_no_features_with_prose():
-    words = [f"{first}{second}ing" for first in "abcdefghij" for second in "klmnopqrst"]
-    salad = "Subject: x\n\nBuy now! " + " ".join(words)
-    prose = "Subject: y\n\n" + ", ".join(words)
-    assert read_message(salad.encode()).tricks == ["word-salad"]
-    assert read_message(prose.encode()).tricks == []
-    assert len(set(ids(salad)) & set(ids(prose))) < 20
-    assert set(words) <= named(salad, "word")

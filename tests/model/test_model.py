@@ -52,15 +52,8 @@ def test_gtube_scores_1000():
 
 
 def test_a_structural_limit_adds_points():
-    padded = assessed(SCAM.replace(b"\n\n", b"\n" + b"A: b\n" * 20_000 + b"\n"))
-    assert padded.score == pytest.approx(assessed(SCAM).score + STRUCTURAL_LIMIT_POINTS)
-
-
-def test_word_salad_does_not_help_a_scam():
-    salad = " ".join(f"{a}{b}ing" for a in "abcdefghijklm" for b in "nopqrstuvwxy").encode()
-    score = assessed(SCAM + b" " + salad)
-    assert score.score >= assessed(SCAM).score
-    assert score.tests.count("WORD_SALAD") == 1
+    padded = assessed(RECEIPT.replace(b"\n\n", b"\n" + b"A: b\n" * 20_000 + b"\n"))
+    assert padded.score == pytest.approx(assessed(RECEIPT).score + STRUCTURAL_LIMIT_POINTS)
 
 
 def test_a_saved_model_scores_the_same(tmp_path):

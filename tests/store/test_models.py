@@ -158,7 +158,7 @@ def test_a_label_forgotten_during_a_refit_is_not_in_the_result(site, monkeypatch
     monkeypatch.setattr(Refitter, "_fit", interrupted)
     with site.store.refitter() as refitter:
         assert refitter.refit("train").model.info.spam == (
-            refitter._fit(site.read(ledger.events), {}).info.spam
+            sum(label.spam for label in site.read(ledger.events))
         )
     assert site.state.last_model == 1
 

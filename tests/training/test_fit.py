@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from spamfilterd.base.errors import SpamfilterError
-from spamfilterd.evaluation.summary import describe_held_out
+from spamfilterd.evaluation.held_out import describe_training
 from spamfilterd.features.hashed import HashedFeatures
 from spamfilterd.mail.message import read_message
 from spamfilterd.model.file import load_model, starter_path
@@ -48,16 +48,51 @@ def test_a_large_set_is_fitted_on_its_hardest_part(monkeypatch):
     assert errors(train(TRAINING, Options())) == 0
 
 
-def test_a_missing_class_is_named_unless_there_is_a_prior():
-    starter, ham = load_model(starter_path()), TRAINING[::2]
+def test_a_missing_class_is_named():
     with pytest.raises(SpamfilterError, match="no spam"):
-        train(ham, Options())
-    assert train(ham, Options(), starter) is starter
+        train(TRAINING[::2], Options())
+
+
+def test_the_order_of_the_mail_does_not_matter():
+    assert train(TRAINING[::-1], Options()).id == train(TRAINING, Options()).id
+
+
+def test_labels_move_a_sign_but_never_to_the_other_side():
+    def with_sign(name, on_spam):
+        # With the same text in both classes, the sign is all that there is to learn.
+        return [
+            one._replace(spam=spam, signs=(name,) if spam == on_spam else ())
+            for one in TRAINING
+            for spam in (False, True)
+        ]
+
+    starter, name = load_model(starter_path()), "LINK_SHORTENED"
+    agreeing = train(with_sign(name, on_spam=True), Options(), starter)
+    contrary = train(with_sign(name, on_spam=False), Options(), starter)
+    assert agreeing.sign_points[name] > starter.sign_points[name]
+    assert name not in contrary.sign_points
+    assert agreeing.sign_points["PROTECTED_NAME"] == pytest.approx(
+        starter.sign_points["PROTECTED_NAME"]
+    )
+
+
+def test_the_body_alone_takes_nothing_from_the_starter():
+    options = Options(body_only=True)
+    model = train(TRAINING, options, load_model(starter_path()))
+    assert model.id == train(TRAINING, options).id and not model.sign_points
+
+
+def test_a_model_may_reach_the_reject_score_once_enough_ham_was_tried():
+    assert train(TRAINING, Options()).scaling.is_unproven
+    assert not train(examples(range(1700)), Options()).scaling.is_unproven
 
 
 def test_a_prior_is_improved_on():
     starter = load_model(starter_path())
-    assert errors(train(TRAINING[:40], Options(), starter)) < errors(starter)
+    model, spam = train(TRAINING[:40], Options(), starter), linear.labels(LATER)
+    ours, theirs = (linear.margins(one, LATER) for one in (model, starter))
+    assert errors(model) == 0
+    assert ours[spam].min() - ours[~spam].max() > theirs[spam].min() - theirs[~spam].max()
 
 
 @pytest.mark.parametrize("count", [1, 15])
@@ -70,10 +105,10 @@ def test_identical_mail_in_both_classes_gives_a_model_that_flags_nothing(count):
 
 
 def test_with_little_ham_the_rate_is_called_an_estimate():
-    text = " ".join(describe_held_out(train(TRAINING, Options()).info))
-    assert "48 ham and 48 spam, later than what was fitted" in text
+    text = " ".join(describe_training(train(TRAINING, Options()).info))
+    assert "80 ham and 80 spam, in four folds" in text
     assert "0.1% is an estimate" in text
-    assert "at most 6.05%" in text  # 1 - 0.05 ** (1 / 48)
+    assert "at most 3.68%" in text  # 1 - 0.05 ** (1 / 80)
 
 
 def test_held_out_mail_is_later_than_what_was_fitted():
@@ -100,7 +135,7 @@ def test_near_duplicates_stay_in_one_fold():
 @pytest.mark.parametrize("budget", [0.001, 0.01])
 def test_the_threshold_meets_the_budget_on_more_mail_of_the_kind(budget):
     chance = np.random.default_rng(0)
-    ham, spam = chance.normal(-0.7, 0.4, 406_000), chance.normal(1.2, 0.4, 2000)
+    ham, spam = chance.normal(-5, 4, 406_000), chance.normal(14, 4, 2000)
     thresholds = choose_thresholds(ham[:6000], spam, budget)
     assert 0.3 * budget < (ham[6000:] >= thresholds.spam).mean() < 1.5 * budget
     assert (ham[6000:] >= thresholds.reject).mean() < budget / 20
@@ -108,6 +143,6 @@ def test_the_threshold_meets_the_budget_on_more_mail_of_the_kind(budget):
 
 def test_spam_in_the_ham_folder_does_not_set_the_threshold():
     chance = np.random.default_rng(0)
-    ham, spam = chance.normal(-1, 0.3, 4000), chance.normal(1, 0.2, 2060)
+    ham, spam = chance.normal(-10, 3, 4000), chance.normal(10, 2, 2060)
     threshold = choose_thresholds(np.concatenate([ham, spam[:60]]), spam[60:], 0.001).spam
     assert (spam >= threshold).mean() > 0.8

@@ -3,7 +3,13 @@
 from itertools import pairwise
 
 from spamfilterd.checks.sender.profile import REPUTABLE, Sender, plain_words
-from spamfilterd.checks.sender.vocabulary import AMBIGUOUS_BRANDS, BRANDS, ROLE_WORDS
+from spamfilterd.checks.sender.vocabulary import (
+    ABUSED_ENDINGS,
+    AMBIGUOUS_BRANDS,
+    BRANDS,
+    OTHER_BRANDS_OF,
+    ROLE_WORDS,
+)
 from spamfilterd.checks.standing import Standing
 
 
@@ -16,14 +22,24 @@ def brands_among(words: list[str]) -> set[str]:
 
 def borrowed_brands(sender: Sender, brands: set[str]) -> set[str]:
     """Those that are not the sender's. Only a domain with a standing can make a brand its own."""
-    if not brands or sender.standing not in REPUTABLE:
+    if not brands:
         return brands
+    if sender.standing not in REPUTABLE:
+        # A brand holds its own name in each country, even where no popular site lies under it.
+        ending = sender.domain.rpartition(".")[2]
+        is_national = len(ending) == 2 and ending not in ABUSED_ENDINGS
+        return (
+            brands - {sender.label}
+            if is_national and sender.standing is Standing.LITTLE_KNOWN
+            else brands
+        )
     label = sender.label.replace("-", "")
-    return {brand for brand in brands if brand not in label and label not in brand}
+    others = brands - OTHER_BRANDS_OF.get(label, frozenset())
+    return {brand for brand in others if brand not in label and not brand.startswith(label)}
 
 
 def brand_in_name(sender: Sender) -> bool:
-    if sender.sends_for_another:
+    if sender.sends_for_another and sender.standing in REPUTABLE:
         return False
     brands = brands_among(sender.name_words)
     own_words = set(sender.name_words) - ROLE_WORDS

@@ -14,11 +14,8 @@ class Sign(NamedTuple):
     meaning: str
 
 
-# The text of a message with this sign is judged by the weights for honest commerce.
-COHERENT = "SENDER_COHERENT"
-
 IDENTITY = {
-    COHERENT: Sign(-0.5, "the sender's domain, name and links belong together"),
+    "SENDER_COHERENT": Sign(-0.5, "the sender's domain, name and links belong together"),
     "SENDER_VOUCHED_FOR": Sign(-2.0, "an established domain proves that this is its own mail"),
     "VERIFIED_MAJOR_DOMAIN": Sign(-1.5, "verified as sent by a very well-known domain"),
     "VERIFIED_ESTABLISHED_DOMAIN": Sign(-1.0, "verified as sent by an established domain"),
@@ -46,11 +43,13 @@ ADDRESS = {
     "FROM_DIGITS_IN_DOMAIN": Sign(0.6, "the sender's domain has several digits"),
     "FROM_DEEP_DOMAIN": Sign(0.8, "the sender's domain has many levels"),
     "FROM_RANDOM_USER": Sign(0.8, "the sender's user name looks random"),
+    "FROM_NUMBERED_USER": Sign(0.5, "the sender's user name has several digits"),
     "FROM_IMITATES_BRAND": Sign(2.0, "the address holds a brand, but is not at the brand's domain"),
 }
 NAME = {
     "NAME_FITS_DOMAIN": Sign(-0.8, "the sender's name fits its domain"),
     "NAME_FITS_USER": Sign(-0.3, "the sender's name fits its user name"),
+    "NAME_MISSING": Sign(0.0, "the sender gives no name"),
     "NAME_UNRELATED": Sign(0.8, "the sender's name has nothing to do with its address"),
     "NAME_OF_A_DEPARTMENT": Sign(1.2, "the name is a department's, of nobody in the address"),
     "NAME_BORROWS_BRAND": Sign(3.0, "the name is a brand's, but the address is not"),
@@ -61,6 +60,7 @@ NAME = {
 IMPERSONATION = {
     "OWN_DOMAIN_FORGED": Sign(1.5, "claims one of your own domains, and failed its checks"),
     "OWN_DOMAIN_UNVERIFIED": Sign(0.0, "claims one of your own domains, which did not vouch"),
+    "OWN_DOMAIN_UNCHECKED": Sign(0.0, "names one of your own domains; not checked"),
     "OWN_DOMAIN_LEADS_AWAY": Sign(5.0, "unproven mail from your domain sends you to a stranger"),
     "OWN_DOMAIN_IMITATED": Sign(8.0, "the sender's domain imitates one of your own"),
     "OWN_DOMAIN_IN_NAME": Sign(6.0, "a stranger uses your domain in its name"),
@@ -74,6 +74,9 @@ FIELDS = {
     "NO_RECIPIENT_SHOWN": Sign(1.2, "no recipient is shown"),
     "ADDRESSED_TO_SENDER": Sign(0.7, "it is addressed to its own sender"),
     "MESSAGE_ID_OWN": Sign(-0.2, "the Message-ID is at the sender's domain"),
+    "FREE_MAIL_SENT_ELSEWHERE": Sign(0.7, "a free-mail address, in mail written somewhere else"),
+    "DATE_MALFORMED": Sign(1.0, "the Date field is not one that mail software writes"),
+    "ANSWERS_A_MESSAGE": Sign(-0.5, "it answers and quotes an earlier message"),
     "ONE_CLICK_UNSUBSCRIBE": Sign(-0.2, "it offers one-click unsubscribing"),
     "HIGH_PRIORITY": Sign(0.7, "it is marked as urgent"),
     "FAKE_REPLY": Sign(0.9, "the Subject says Re:, but it answers no message"),
@@ -92,6 +95,7 @@ LINKS = {
     "LINK_LITTLE_KNOWN": Sign(0.8, "a link leads to someone else's little-known site"),
     "LINKS_ONLY_TO_STRANGERS": Sign(1.2, "no link leads to the sender or to an established site"),
     "LINK_SHARED_HOST": Sign(1.5, "a link leads to a page that anyone can put up"),
+    "LINK_SHARED_DOCUMENT": Sign(0.4, "a link leads to a shared document or form"),
     "LINK_SHORTENED": Sign(1.0, "a link hides behind a shortener"),
     "LINK_NUMERIC": Sign(2.2, "a link leads to a bare IP address"),
     "LINK_ABUSED_TLD": Sign(1.3, "a link's top-level domain is one that is mostly abused"),
@@ -100,6 +104,7 @@ LINKS = {
 }
 FORM = {
     "LITTLE_TEXT": Sign(0.7, "it has a link or an image, and hardly any text"),
+    "TEXT_SHOUTS": Sign(0.6, "its text has a run of exclamation marks"),
     "HTML_ONLY": Sign(0.4, "it has no plain-text version"),
     "HIDES_MUCH_TEXT": Sign(1.0, "it hides a lot of text"),
     "TEXT_DISGUISED": Sign(1.2, "its text has look-alike or styled letters"),

@@ -57,6 +57,8 @@ def address_signs(sender: Sender, message: Message) -> Iterator[str]:
         return
     if looks_random(sender.user):
         yield "FROM_RANDOM_USER"
+    if _SEVERAL_DIGITS.search(sender.user):
+        yield "FROM_NUMBERED_USER"
     if brand_in_address(sender):
         yield "FROM_IMITATES_BRAND"
     if sender.standing not in (Standing.LITTLE_KNOWN, Standing.SHARED_HOST):

@@ -70,12 +70,10 @@ def protected_name_signs(sender: Sender, facts: Facts, names: ProtectedNames) ->
 
 
 def own_domain_sign(sender: Sender, facts: Facts) -> str:
-    """For mail from one of our domains, in place of its standing. None if nothing was checked."""
+    """For mail from one of our domains, in place of its standing."""
     if sender.proof == "VERIFIED":
         return "VERIFIED_OWN_DOMAIN"
-    if _has_failed(facts):
-        return "OWN_DOMAIN_FORGED"
-    return "OWN_DOMAIN_UNVERIFIED" if sender.proof == "UNVERIFIED" else ""
+    return "OWN_DOMAIN_FORGED" if _has_failed(facts) else f"OWN_DOMAIN_{sender.proof}"
 
 
 def leads_away(sender: Sender, links: Links, replies_elsewhere: bool, own: Collection[str]) -> bool:
@@ -89,6 +87,15 @@ def leads_away(sender: Sender, links: Links, replies_elsewhere: bool, own: Colle
     return bool(strangers and (links.mislead or not links.own)) or (
         replies_elsewhere and not is_machine
     )
+
+
+def forger_signs(
+    sender: Sender, message: Message, facts: Facts, own: Collection[str]
+) -> Iterator[str]:
+    """For unproven mail in our name that leads away. If nothing was checked, it may be ours."""
+    if sender.proof == "UNVERIFIED" or _has_failed(facts):
+        yield "OWN_DOMAIN_LEADS_AWAY"
+    yield from stranger_signs(sender, message, own)
 
 
 def stranger_signs(sender: Sender, message: Message, own: Collection[str]) -> Iterator[str]:
@@ -115,7 +122,7 @@ def _may_be_ours(host: str, own: Collection[str]) -> bool:
 
 
 def _has_failed(facts: Facts) -> bool:
-    return facts.dmarc == "fail" or facts.spf in ("fail", "softfail")
+    return facts.dmarc == "fail" or (facts.spf in ("fail", "softfail") and not facts.forwarded)
 
 
 def _name_words(name: str) -> frozenset[str]:

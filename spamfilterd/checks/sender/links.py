@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from spamfilterd.checks.sender.brands import borrowed_brands
 from spamfilterd.checks.sender.identity import has_abused_ending
-from spamfilterd.checks.sender.profile import REPUTABLE, Sender
+from spamfilterd.checks.sender.profile import REPUTABLE, Sender, is_named_after
 from spamfilterd.checks.sender.vocabulary import BRANDS
 from spamfilterd.checks.standing import Standing, StandingTable
 from spamfilterd.mail.domains import is_numeric, registered_domain
@@ -16,6 +16,7 @@ _DOUBTFUL_STANDINGS = {
     Standing.LITTLE_KNOWN: "LINK_LITTLE_KNOWN",
     Standing.DISPOSABLE: "LINK_LITTLE_KNOWN",
     Standing.SHARED_HOST: "LINK_SHARED_HOST",
+    Standing.FILE_SHARING: "LINK_SHARED_DOCUMENT",
     Standing.SHORTENER: "LINK_SHORTENED",
 }
 
@@ -31,7 +32,8 @@ class Links:
             if is_numeric(host):
                 self.doubtful[host] = "LINK_NUMERIC"
             elif _is_senders(sender, domain, standing):
-                self.own += 1
+                # Anyone can write the sender's site into a redirector's address.
+                self.own += host not in message.carried_hosts
             elif standing in _DOUBTFUL_STANDINGS:
                 self.doubtful[host] = _DOUBTFUL_STANDINGS[standing]
             elif standing is Standing.MAIL_SERVICE:
@@ -40,8 +42,21 @@ class Links:
                 self.established += 1
             else:
                 self.major += 1
+        self.lead_to_namesake = self._lead_to_namesake(sender, message, table)
         self.are_only_doubtful = 0 < len(self.doubtful) == len(message.link_hosts)
         self.mislead = "misleading-link" in message.tricks and not self.tracked
+
+    def _lead_to_namesake(self, sender: Sender, message: Message, table: StandingTable) -> bool:
+        """Whether they lead to the site that the sender is named after, or else to major ones."""
+        if self.doubtful or self.tracked or self.own or sender.standing is Standing.FREE_MAIL:
+            return False
+        others = [
+            host
+            for host in message.link_hosts
+            if not is_named_after(sender.name_words, registered_domain(host).partition(".")[0])
+        ]
+        has_namesake = len(others) < len(message.link_hosts)
+        return has_namesake and all(table.of_host(host) is Standing.MAJOR for host in others)
 
 
 def link_signs(sender: Sender, links: Links, message: Message) -> Iterator[str]:

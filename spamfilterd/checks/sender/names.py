@@ -17,7 +17,10 @@ _MAIL_SYSTEM_USERS = ("mailer-daemon", "postmaster")
 
 
 def name_signs(sender: Sender) -> Iterator[str]:
-    if not sender.name or not sender.address or sender.name.lower() == sender.address:
+    if not sender.address:
+        return
+    if sender.name.lower() in ("", sender.address):
+        yield "NAME_MISSING"
         return
     if sender.name_is_disguised:
         yield "NAME_DISGUISED"
@@ -43,6 +46,8 @@ def _fit(sender: Sender) -> str:
         return "NAME_FITS_DOMAIN"
     if is_named_after(words, sender.user):
         return "NAME_FITS_USER"
+    if words == [sender.user]:  # as in Support <support@example.org>
+        return ""
     if 2 * len(ROLE_WORDS.intersection(words)) >= len(words):
         return "NAME_OF_A_DEPARTMENT"
-    return "NAME_UNRELATED"
+    return "" if sender.sends_for_another else "NAME_UNRELATED"

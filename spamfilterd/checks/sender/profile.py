@@ -43,6 +43,8 @@ class Sender:
         self.name_words = plain_words(self.name)
         # A list or a service that sends for someone calls itself "Someone via Service".
         self.sends_for_another = "via" in self.name_words[1:]
+        if self.sends_for_another:
+            self.name_words = self.name_words[: self.name_words.index("via", 1)]
 
         # Small established sites get their accounts stolen, so theirs must also look their own.
         self.is_vouched_for = self.proof == "VERIFIED" and (
@@ -52,7 +54,9 @@ class Sender:
 
     def _looks_its_own(self, message: Message) -> bool:
         return is_named_after(self.name_words, self.label) or any(
-            self.owns(registered_domain(host)) for host in message.link_hosts
+            self.owns(registered_domain(host))
+            for host in message.link_hosts
+            if host not in message.carried_hosts
         )
 
     def owns(self, domain: str) -> bool:
@@ -90,7 +94,7 @@ def is_disguised(text: str) -> bool:
 def _proof(message: Message, facts: Facts, domain: str) -> Proof:
     if any(registered_domain(passed) == domain for passed in facts.authenticated_domains()):
         return "VERIFIED"
-    if facts.forwarded:  # forwarding breaks the proof of honest mail too
+    if facts.forwarded or (facts.incomplete and facts.dmarc != "fail"):  # honest mail's lot too
         return "UNCHECKED"
     # Receivers record different methods, and one that is missing might have passed.
     dkim_is_known = bool(facts.dkim) or b"dkim-signature" not in message.fields

@@ -4,13 +4,11 @@ Building raises SpamfilterError for a mistake in the settings. Finding signs rai
 its work is bounded by the reader's limits on fields and links.
 """
 
-from collections.abc import Collection, Sequence
-from itertools import islice
+from collections.abc import Sequence
 
 from spamfilterd.base.shipped import shipped_file
 from spamfilterd.checks.facts import Facts
 from spamfilterd.checks.sender import form, identity, impersonation
-from spamfilterd.checks.sender.catalogue import COHERENT
 from spamfilterd.checks.sender.links import Links, link_signs
 from spamfilterd.checks.sender.names import name_signs
 from spamfilterd.checks.sender.profile import REPUTABLE, Sender
@@ -33,10 +31,16 @@ _INCOHERENT = word_set("""
     LINKS_ONLY_TO_STRANGERS LINK_ABUSED_TLD LINK_TEXT_MISLEADS IMAGES_OF_OTHER_BRAND
     ATTACHED_WEB_PAGE ATTACHED_PROGRAM SUBJECT_DISGUISED
 """)
+_OTHER_NAMES = word_set("""
+    NAME_BORROWS_BRAND NAME_UNRELATED NAME_OF_A_DEPARTMENT NAME_HOLDS_OTHER_ADDRESS
+    FROM_IMITATES_BRAND SUBJECT_BORROWS_BRAND
+""")
+# A site's printers, web servers and scheduled jobs write carelessly, and link to internal hosts.
 _USUAL_FOR_OWN_MACHINES = word_set("""
     LINK_NUMERIC LINK_LITTLE_KNOWN LINKS_ONLY_TO_STRANGERS NAME_OF_A_DEPARTMENT NAME_UNRELATED
     NAME_HAS_SYMBOLS REPLY_TO_FREE_MAIL REPLY_TO_ELSEWHERE ADDRESSED_TO_SENDER FROM_ABUSED_TLD
     FROM_RANDOM_DOMAIN FROM_RANDOM_USER FROM_DIGITS_IN_DOMAIN FROM_DEEP_DOMAIN NO_RECIPIENT_SHOWN
+    FROM_NUMBERED_USER DATE_MALFORMED
 """)
 
 
@@ -48,14 +52,10 @@ class SignFinder:
 
     def signs(self, message: Message, facts: Facts, recipients: Sequence[str]) -> Signs:
         """Sorted, and without repeats. `recipients` are the envelope's, if there is one."""
-        table = self._table
-        sender = Sender(message, facts, table)
-        links = Links(sender, message, table)
+        sender = Sender(message, facts, self._table)
+        links = Links(sender, message, self._table)
         shown_recipient = _first_address(message, b"to")
-        reply_to = _first_address(message, b"reply-to")
-        reply_host = domain_of(reply_to) if reply_to != sender.address else ""
-        reply_sign = form.reply_sign(sender, reply_host, table)
-
+        reply_sign = form.reply_sign(sender, _first_address(message, b"reply-to"), self._table)
         found = {
             reply_sign,
             *identity.address_signs(sender, message),
@@ -66,37 +66,44 @@ class SignFinder:
             *form.form_signs(sender, message),
             *impersonation.protected_name_signs(sender, facts, self._protected_names),
         }
+        # A firm has many names and brands. If the links stay with it, nobody gains by a lie.
+        stays_with_firm = "LINKS_TO_OWN_ESTABLISHED_SITE" in found or links.lead_to_namesake
+        if stays_with_firm and not reply_sign and sender.proof != "UNVERIFIED":
+            found -= _OTHER_NAMES
 
-        # Without settings, the site is whomever the mail went to, or is shown to go to.
-        delivered_to = recipients or [_first_address(message, b"delivered-to") or shown_recipient]
-        own = self._local_domains or self._domains_of(delivered_to)
-        posed_as = self._local_domains or own | self._domains_of([shown_recipient])
-        leads_away = (
-            sender.domain in posed_as
-            and sender.proof != "VERIFIED"
-            and impersonation.leads_away(sender, links, bool(reply_sign), posed_as)
-        )
-        if sender.address and (sender.domain not in posed_as or leads_away):
-            found.update(impersonation.stranger_signs(sender, message, posed_as))
-
-        own_sign = impersonation.own_domain_sign(sender, facts) if sender.domain in own else ""
-        if own_sign and leads_away:
-            found |= {own_sign, "OWN_DOMAIN_LEADS_AWAY"}
-        elif own_sign:
-            found = found - _USUAL_FOR_OWN_MACHINES | {own_sign}
+        own = self._own_domains(message, recipients, shown_recipient)
+        if sender.domain in own:
+            found.add(impersonation.own_domain_sign(sender, facts))
+            if not impersonation.leads_away(sender, links, bool(reply_sign), own):
+                found -= _USUAL_FOR_OWN_MACHINES
+            elif sender.proof != "VERIFIED":
+                found.update(impersonation.forger_signs(sender, message, facts, own))
         elif sender.address:
             found.update(identity.standing_signs(sender), identity.failure_signs(sender, facts))
+            # A phisher poses as the domain that its reader sees, wherever the mail is forwarded.
+            posed_as = self._local_domains or own | self._domains_of([shown_recipient])
+            found.update(impersonation.stranger_signs(sender, message, posed_as - {sender.domain}))
 
-        if found.isdisjoint(_INCOHERENT) and (own_sign or _is_coherent(sender, links, found)):
-            found.add(COHERENT)
+        is_own = sender.domain in own
+        if found.isdisjoint(_INCOHERENT) and (is_own or _is_coherent(sender, links, found)):
+            found.add("SENDER_COHERENT")
         return tuple(sorted(found - {""}))
 
-    def _domains_of(self, addresses: Collection[str]) -> frozenset[str]:
+    def _own_domains(
+        self, message: Message, recipients: Sequence[str], shown_recipient: str
+    ) -> frozenset[str]:
+        """Without settings, the site is whomever the mail went to, or is shown to go to."""
+        if self._local_domains:
+            return self._local_domains
+        if recipients:
+            return self._domains_of(list(map(normalise, recipients[:MAX_RECIPIENTS])))
+        return self._domains_of([_first_address(message, b"delivered-to") or shown_recipient])
+
+    def _domains_of(self, addresses: list[str]) -> frozenset[str]:
         """A free-mail provider's domain is not its users' own."""
-        hosts = {domain_of(normalise(address)) for address in islice(addresses, MAX_RECIPIENTS)}
         return frozenset(
             registered_domain(host)
-            for host in hosts
+            for host in map(domain_of, addresses)
             if "." in host and self._table.of_host(host) is not Standing.FREE_MAIL
         )
 

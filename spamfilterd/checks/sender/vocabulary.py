@@ -38,6 +38,22 @@ AMBIGUOUS_BRANDS = word_set("""
     apple chase target orange visa discover norton ledger ripple exodus kraken blockchain meta zoom
     outlook office teams prime booking ups ing att citi hermes caixa marriott hilton telegram
 """)
+# Brands whose mail comes from a domain of another name, by that domain's first label.
+OTHER_BRANDS_OF = {
+    "microsoft": word_set(
+        "office365 onedrive sharepoint windowsdefender hotmail outlook office teams"
+    ),
+    "apple": word_set("icloud itunes"),
+    "google": word_set("gmail"),
+    "amazon": word_set("primevideo prime"),
+    "facebookmail": word_set("meta instagram whatsapp"),
+    "aexp": word_set("americanexpress amex"),
+    "intuit": word_set("quickbooks"),
+    "bestbuy": word_set("geeksquad"),
+    "comcast": word_set("xfinity"),
+    "norton": word_set("lifelock"),
+    "x": word_set("twitter"),
+}
 # What a department is called, in the languages that phishing mostly uses.
 ROLE_WORDS = word_set("""
     account accounts admin administrator alert alerts bank banking billing card care center centre
@@ -69,6 +85,6 @@ ABUSED_ENDINGS = word_set("""
 
 PAGE_EXTENSIONS = word_set("htm html shtm shtml xhtml mht mhtml svg")
 PROGRAM_EXTENSIONS = word_set("""
-    exe com scr pif bat cmd msi js jse vbs vbe wsf hta jar lnk ps1 chm iso img vhd one xll docm xlsm
+    exe scr pif bat cmd msi js jse vbs vbe wsf hta jar lnk ps1 chm iso img vhd one xll docm xlsm
 """)
 ARCHIVE_EXTENSIONS = word_set("zip rar 7z ace arj cab lzh r00 r01 z")

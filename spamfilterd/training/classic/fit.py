@@ -19,7 +19,8 @@ from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.base.parallel import ordered_map
 from spamfilterd.evaluation.metrics import Scores, confusion, ranking_error
 from spamfilterd.features.classic import stem_tokens, wordpunct_tokens
-from spamfilterd.model.linear import REJECT_POINTS, SPAM_POINTS, Model, ModelInfo, vocabulary_model
+from spamfilterd.features.vocabulary import VocabularyFeatures
+from spamfilterd.model.linear import REJECT_POINTS, SPAM_POINTS, Model, ModelInfo, Scaling
 from spamfilterd.training.classic.bayes import Fitted, Labels, cross_validate, fit_bayes
 from spamfilterd.training.classic.svm import commonest, fit_svm, presence, search_c
 
@@ -102,7 +103,17 @@ def fit_classic(algorithm: str, counted: Counted, options: ClassicOptions = DEFA
         body_only=algorithm == "classic-svm",
         details=details,
     )
-    return vocabulary_model(algorithm, vocabulary, *fitted, points_per_unit, info)
+    return _as_model(vocabulary, fitted, points_per_unit, info)
+
+
+def _as_model(
+    vocabulary: list[str], fitted: Fitted, points_per_unit: float, info: ModelInfo
+) -> Model:
+    """The method's own decision boundary is at SPAM_POINTS. The last row is for unseen words."""
+    table = np.ones((len(vocabulary) + 1, 2))
+    table[:-1, 0], table[-1] = fitted.weights, (fitted.unseen_weight, 0)
+    scaling = Scaling(float(SPAM_POINTS + fitted.bias * points_per_unit), float(points_per_unit))
+    return Model(info, VocabularyFeatures(info.algorithm, vocabulary), table, scaling)
 
 
 def _points_per_unit(ham: Scores, spam: Scores) -> float:

@@ -1,4 +1,4 @@
-"""Reduce a stream of labelled mail on every core. Only the reduced form is kept."""
+"""Counts and dates of labelled mail by folder, for `train --dry-run`."""
 
 import time
 from collections.abc import Iterable
@@ -8,19 +8,6 @@ from math import inf
 from spamfilterd.base.parallel import ordered_map
 from spamfilterd.mail.message import read_message
 from spamfilterd.mailboxes.sources import Labelled, folder_of
-from spamfilterd.training.examples import Example, make_example
-
-
-def extract_examples(mail: Iterable[Labelled], body_only: bool = False) -> list[Example]:
-    return list(
-        ordered_map(
-            lambda item: make_example(
-                item.source, read_message(item.raw), item.spam, (), body_only
-            ),
-            mail,
-            _size,
-        )
-    )
 
 
 def _size(item: Labelled) -> int:

@@ -1,0 +1,1 @@
+"""Building the starter model. models/README.md gives the method and the credits."""
