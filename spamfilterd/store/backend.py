@@ -20,6 +20,9 @@ class Backend(Protocol):
     engine: Engine
     snapshots: Engine  # each transaction sees one moment
 
+    def check_connection(self) -> None:
+        """Raise StoreError if we reach the database in a way that is not safe."""
+
     def prepare(self) -> None:
         """Make lasting settings, before the tables are created."""
 

@@ -142,6 +142,7 @@ class Database:
             raise StoreError(f"cannot use the store {self.name}: {cause}") from error
 
     def _set_up(self) -> None:
+        self.backend.check_connection()
         if self._version() == schema.VERSION:
             return
         with self.backend.exclusive("schema", wait=True):

@@ -6,16 +6,17 @@ network is noticed within about ten seconds, and so is a dead client, whose lock
 
 import contextlib
 import os
+import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-from sqlalchemy import Connection, Engine, create_engine, func, make_url, select, text
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy import Connection, Engine, create_engine, event, func, select, text
 
 from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.settings.load import read_text
-from spamfilterd.store.backend import LOCK_SECONDS
+from spamfilterd.store.backend import LOCK_SECONDS, StoreError
 
 PASSWORD_VARIABLE = "SPAMFILTERD_STORE_PASSWORD"
 CHANNEL = "spamfilterd"
@@ -23,17 +24,30 @@ MAX_REWRITE_BYTES = 256 << 20  # rewriting a table holds up learning, so only sm
 
 _CLIENT_OPTIONS = {
     "application_name": "spamfilterd",
+    "client_encoding": "utf8",  # or a SQL_ASCII database would give bytes for text
     "connect_timeout": 4,
     "keepalives_idle": 5,
     "keepalives_interval": 2,
     "keepalives_count": 3,
+    "target_session_attrs": "read-write",  # of several hosts, pass over the standbys
     "tcp_user_timeout": 10_000,
 }
-_SERVER_OPTIONS = (
-    f"-c lock_timeout={LOCK_SECONDS}s -c idle_in_transaction_session_timeout=120s"
-    " -c tcp_keepalives_idle=5 -c tcp_keepalives_interval=2 -c tcp_keepalives_count=3"
-    " -c synchronous_commit=on"
-)
+# Set after connecting, because PgBouncer refuses them in the `options` parameter.
+_SERVER_SETTINGS = {
+    "lock_timeout": f"{LOCK_SECONDS}s",
+    "idle_in_transaction_session_timeout": "120s",
+    "tcp_keepalives_idle": "5",
+    "tcp_keepalives_interval": "2",
+    "tcp_keepalives_count": "3",
+    "synchronous_commit": "on",
+}
+# What the admin gave in `options` stands.
+_SET = """
+    SELECT set_config(name, value, false)
+    FROM unnest(%s::text[], %s::text[]) AS ours (name, value) JOIN pg_settings USING (name)
+    WHERE source <> 'client'
+"""
+_ENCODINGS = ("UTF8", "SQL_ASCII")  # the second stores any bytes as they come
 # VACUUM silently keeps deleted rows for any transaction or replica that is older than the deletion.
 _MAY_STILL_BE_SEEN = text("""
     SELECT max(age(horizon)) >= age(CAST(:xid AS xid)) FROM (
@@ -49,47 +63,76 @@ _IS_VACUUMED = text("""
 """)
 
 
+def _parse(address: str) -> dict[str, Any]:
+    """By libpq itself, so that its forms work, such as a URL with several hosts."""
+    try:
+        from psycopg import ProgrammingError
+        from psycopg.conninfo import conninfo_to_dict
+    except ImportError:
+        raise SpamfilterError(
+            "a PostgreSQL store needs psycopg: pip install 'spamfilterd[postgresql]'"
+        ) from None
+    try:
+        is_url = address.startswith(("postgresql://", "postgres://"))
+        options = conninfo_to_dict(address) if is_url else None
+    except ProgrammingError:  # its text may repeat a password
+        options = None
+    if options is None or not re.fullmatch(r"[\d,]*", str(options.get("port", ""))):
+        raise SpamfilterError(
+            "store must look like postgresql://USER@HOST/DATABASE, with only libpq's own options"
+        )
+    if "password" in options:
+        raise SpamfilterError(
+            f"store must hold no password: use store_password_file or {PASSWORD_VARIABLE}"
+        )
+    return options
+
+
+def _set_up_session(session: Any, _record: object) -> None:
+    session.execute(_SET, [list(_SERVER_SETTINGS), list(_SERVER_SETTINGS.values())])
+    session.commit()
+
+
 class PostgreSQL:
     shared = True
 
     def __init__(self, address: str, password_file: Path | None) -> None:
-        try:
-            url = make_url(address)
-        except (ArgumentError, ValueError):
-            url = None
-        if url is None or url.drivername not in ("postgresql", "postgres"):
-            raise SpamfilterError("store must look like postgresql://USER@HOST/DATABASE")
-        if url.password is not None or "password" in url.query:
-            raise SpamfilterError(
-                f"store must hold no password: use store_password_file or {PASSWORD_VARIABLE}"
-            )
-        self.name = address
-        options = {key: value for key, value in _CLIENT_OPTIONS.items() if key not in url.query}
-        options["options"] = f"{_SERVER_OPTIONS} {url.query.get('options', '')}"
+        self.name, options = address, _CLIENT_OPTIONS | _parse(address)
         if password_file:
             options["password"] = read_text(password_file).strip("\r\n")
         elif password := os.environ.get(PASSWORD_VARIABLE):
             options["password"] = password
-        try:
-            self.engine = create_engine(
-                url.set(drivername="postgresql+psycopg"),
-                connect_args=options,
-                pool_size=3,
-                max_overflow=3,
-                pool_timeout=LOCK_SECONDS,
-                pool_pre_ping=True,
-                hide_parameters=True,
-            )
-        except ImportError:
-            raise SpamfilterError(
-                "a PostgreSQL store needs psycopg: pip install 'spamfilterd[postgresql]'"
-            ) from None
+        self.engine = create_engine(
+            "postgresql+psycopg://",
+            connect_args=options,
+            pool_size=3,
+            max_overflow=3,
+            pool_timeout=LOCK_SECONDS,
+            pool_pre_ping=True,
+            hide_parameters=True,
+        )
+        event.listen(self.engine, "connect", _set_up_session)
         self.snapshots: Engine = self.engine.execution_options(isolation_level="REPEATABLE READ")
         self._immediate = self.engine.execution_options(isolation_level="AUTOCOMMIT")
         self._listener: Connection | None = None
 
     def prepare(self) -> None:
-        """The server's settings are its admin's business."""
+        with self._immediate.connect() as connection:
+            encoding = connection.scalar(select(func.current_setting("server_encoding")))
+        if encoding not in _ENCODINGS:
+            raise StoreError(
+                f"the store {self.name} is in {encoding}, which cannot hold all text: "
+                "create the database with --encoding UTF8 --template template0"
+            )
+
+    def check_connection(self) -> None:
+        with self._immediate.connect() as first, self._immediate.connect() as second:
+            # A pooler in transaction mode lends both the session that was freed last.
+            if len({one.scalar(select(func.pg_backend_pid())) for one in (first, second)}) == 1:
+                raise StoreError(
+                    f"the store {self.name} shares sessions between clients, which breaks our "
+                    "locks: set pool_mode = session for this database in PgBouncer"
+                )
 
     @contextlib.contextmanager
     def exclusive(self, job: str, wait: bool) -> Iterator[bool]:

@@ -45,6 +45,9 @@ class SQLite:
         )
         return connection
 
+    def check_connection(self) -> None:
+        """There is only the one way to a file."""
+
     def prepare(self) -> None:
         with contextlib.closing(self._connect()) as connection:
             connection.execute("PRAGMA journal_mode = WAL")  # readers never hold up a label

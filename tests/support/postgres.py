@@ -53,10 +53,10 @@ class Postgres:
         """Stop with no checkpoint, so that the next start has to recover."""
         self._run("pg_ctl", "stop", "-D", self.data, "-w", "-m", "immediate")
 
-    def new_database(self):
+    def new_database(self, encoding="UTF8"):
         """The URL of an empty database."""
         name = f"store{next(self._numbers)}"
-        self.execute(f"CREATE DATABASE {name}")
+        self.execute(f"CREATE DATABASE {name} ENCODING '{encoding}' TEMPLATE template0")
         return f"postgresql://{self.user}@127.0.0.1:{self.port}/{name}"
 
     def execute(self, statement):
