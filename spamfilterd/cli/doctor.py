@@ -10,6 +10,7 @@ import click
 
 from spamfilterd.admin.daemon import Running, ask_running
 from spamfilterd.admin.doctor.advice import Finding, advise
+from spamfilterd.admin.doctor.dovecot import check_dovecot, find_doveconf
 from spamfilterd.admin.doctor.postfix import check_postfix
 from spamfilterd.admin.doctor.postfix_config import PostfixConfig, find_postconf
 from spamfilterd.admin.doctor.postfix_probe import probe_through_postfix
@@ -56,6 +57,7 @@ class Checklist:
 @click.option("--postfix-config", type=_PATH, metavar="DIR", help="Default: Postfix's own.")
 @click.option("--sendmail-config", type=_PATH, metavar="FILE", help=f"Default: {SENDMAIL_CONFIG}.")
 @click.option("--opendkim-config", type=_PATH, metavar="FILE", help=f"Default: {OPENDKIM_CONFIG}.")
+@click.option("--dovecot-config", type=_PATH, metavar="FILE", help="Default: Dovecot's own.")
 @model_option
 @with_settings
 def doctor(
@@ -63,8 +65,9 @@ def doctor(
     postfix_config: Path | None,
     sendmail_config: Path | None,
     opendkim_config: Path | None,
+    dovecot_config: Path | None,
 ) -> None:
-    """Check the daemon, DNS and the MTA's set-up, and print the fix for each fault."""
+    """Check the daemon, DNS, the MTA and Dovecot, and print the fix for each fault."""
     checklist, engine = Checklist(), load_engine(settings)
     unusable = Finding(
         "the stored model is unusable, so the daemon only tags until it has retrained",
@@ -84,6 +87,12 @@ def doctor(
         checklist.add(f"DNS answers through {names}", check_dns(engine, servers))
     mta_name = _check_mta(engine, running, postfix_config, sendmail_config, checklist)
     checklist.add("", check_verifier(opendkim_config or OPENDKIM_CONFIG, engine, mta_name))
+    # With another instance of the MTA named, this host's own Dovecot is not the one that it feeds.
+    if (doveconf := find_doveconf()) and (
+        dovecot_config or not (postfix_config or sendmail_config)
+    ):
+        findings = list(check_dovecot(doveconf, dovecot_config, settings))
+        checklist.add("" if findings else "Dovecot files spam in Junk, and teaches us", findings)
     if checklist.faults:
         raise SpamfilterError(f"faults found: {checklist.faults}")
 

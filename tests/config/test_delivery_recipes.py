@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.daemon import Daemon
-from tests.support.dovecot import Dovecot
+from tests.support.dovecot import IS_24, Dovecot
 from tests.support.require import require
 
 CONFIG = Path(__file__).parents[2] / "config"
@@ -41,8 +41,8 @@ def contents(path):
 @pytest.mark.parametrize(("script", "sure_flags"), [("junk", ""), ("junk-by-score", "S")])
 def test_sieve_files_only_spam_in_junk(marked, script, sure_flags):
     require(LDA.exists() and shutil.which("sieve-test"), "Debian's dovecot-sieve")
-    dovecot = Dovecot("protocol lda {\nmail_plugins = sieve\n}\n")
-    dovecot.config += f"plugin {{\nsieve_after = {dovecot.dir}/junk.sieve\n}}\n"
+    dovecot = Dovecot()
+    dovecot.config = dovecot.snippet("95-junk.conf")
     with dovecot:
         shutil.copy(CONFIG / f"sieve/{script}.sieve", dovecot.dir / "junk.sieve")
         for raw in marked:
@@ -88,9 +88,10 @@ def test_procmail_can_score_through_spamc(tmp_path):
 
 def test_a_users_own_rule_comes_before_the_junk_rule():
     require(LDA.exists(), "Debian's dovecot-sieve")
-    dovecot = Dovecot("protocol lda {\nmail_plugins = sieve\n}\n")
-    dovecot.config += (
-        f"plugin {{\nsieve = {dovecot.dir}/own.sieve\nsieve_after = {dovecot.dir}/junk.sieve\n}}\n"
+    dovecot = Dovecot()
+    own_script = "sieve_script own {\npath" if IS_24 else "plugin {\nsieve"
+    dovecot.config = (
+        dovecot.snippet("95-junk.conf") + f"{own_script} = {dovecot.dir}/own.sieve\n}}\n"
     )
     with dovecot:
         shutil.copy(CONFIG / "sieve/junk.sieve", dovecot.dir)

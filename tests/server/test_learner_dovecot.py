@@ -12,13 +12,11 @@ from pathlib import Path
 import pytest
 
 from tests.support.daemon import Daemon, wait_for
-from tests.support.dovecot import Dovecot
+from tests.support.dovecot import SHIPPED, SNIPPETS, Dovecot
 from tests.support.learning import invented, require_other_accounts
 from tests.support.postfix import Postfix
 from tests.support.reachable import LAUNCHER
 from tests.support.require import require
-
-SHIPPED = Path(__file__).parents[2] / "config/dovecot"
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +26,7 @@ def servers():
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)
         scripts = Path(shutil.copytree(SHIPPED, Path(folder, "sieve")))
-        config = (SHIPPED / "90-spamfilterd.conf").read_text()
+        config = (SNIPPETS / "90-spamfilterd.conf").read_text()
         config = config.replace("/etc/dovecot/spamfilterd", str(scripts))
         config += "namespace inbox {\nmailbox Arquivo {\nspecial_use = \\Archive\n}\n}\n"
         teachers = f'[learning]\nteachers = ["{Dovecot.account}"]\n'
