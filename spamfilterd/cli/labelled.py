@@ -32,6 +32,7 @@ def with_sources(command: Callable[..., Any]) -> Callable[..., Any]:
         metavar="FILE",
         help=f"The password for imaps:// sources. Default: ${PASSWORD_VARIABLE}, else ask.",
     )
+    @click.option("--imap-oauth", is_flag=True, help="That password is an OAuth 2.0 access token.")
     @click.option(
         "--imap-ca-file",
         type=_FILE,
@@ -44,11 +45,14 @@ def with_sources(command: Callable[..., Any]) -> Callable[..., Any]:
         spam: tuple[str, ...],
         folders: tuple[str, ...],
         imap_password_file: Path | None,
+        imap_oauth: bool,
         imap_ca_file: Path | None,
         **arguments: Any,
     ) -> Any:
         passwords = _passwords(imap_password_file)
-        sources = Sources(ham, spam, folders, Problems(), _left_out, passwords, imap_ca_file)
+        sources = Sources(
+            ham, spam, folders, Problems(), _left_out, passwords, imap_ca_file, imap_oauth
+        )
         return command(sources=sources, **arguments)
 
     return run

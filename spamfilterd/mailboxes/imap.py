@@ -5,16 +5,16 @@ read-only and flags stay as they are. Any failure raises SpamfilterError, becaus
 not quietly be trained on half a folder. Memory is bounded by BATCH_BYTES plus one message.
 """
 
-import base64
-import imaplib
 import re
 import ssl
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import unquote
+
+from imapclient import IMAPClient
+from imapclient.exceptions import IMAPClientError, LoginError
 
 from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.mailboxes.files import Stored
@@ -23,6 +23,7 @@ from spamfilterd.mailboxes.mbox import KEPT_BYTES
 
 DEFAULT_PORT = 993
 TIMEOUT_SECONDS = 60
+LOGOUT_SECONDS = 2
 BATCH_BYTES = 8 << 20
 BATCH_MESSAGES = 200
 
@@ -30,7 +31,6 @@ _URL = re.compile(
     r"(?i)imaps://(?P<user>[^/]+)@(?P<host>\[[0-9a-f:.]+\]|[^/:@\[\]]+)(?::(?P<port>\d{1,5}))?"
     r"(?:/(?P<folder>.*))?"
 )
-_LISTED = re.compile(rb'\((?P<flags>[^)]*)\) (?:"\\?(?P<delimiter>.)"|NIL) (?P<name>.*)', re.I)
 _NOT_HAM_FLAGS = {"\\junk", "\\trash", "\\sent", "\\drafts"}
 _COPY_FLAGS = {"\\all", "\\flagged", "\\important"}  # views of mail that is filed elsewhere
 _EMPTY_FLAGS = {"\\noselect", "\\nonexistent"}
@@ -51,7 +51,6 @@ class Location:
 
 class Folder(NamedTuple):
     name: str
-    quoted: str  # as the server spells it
     delimiter: str
     flags: set[str]
 
@@ -72,85 +71,79 @@ def parse_url(url: str) -> Location:
 
 
 def read_imap(
-    location: Location, password: str, ca_file: Path | None, skip: Callable[[str, bool], bool]
+    location: Location,
+    password: str,
+    ca_file: Path | None,
+    skip: Callable[[str, bool], bool],
+    is_token: bool = False,
 ) -> Iterator[Stored]:
     """The folder's messages and those of the folders beneath it.
 
-    `skip(folder, is Junk or the like)` is asked about each folder beneath.
+    `skip(folder, is Junk or the like)` is asked about each folder beneath. With `is_token`,
+    the password is an OAuth 2.0 access token.
     """
     try:
         context = ssl.create_default_context(cafile=ca_file)
     except OSError as error:
         raise SpamfilterError(f"{ca_file}: no usable certificates: {error.strerror}") from error
+    # From Python 3.13, an authority that openssl made with its defaults would be refused.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     try:
         host = location.host.strip("[]")
-        client = imaplib.IMAP4_SSL(
+        with IMAPClient(
             host, location.port, ssl_context=context, timeout=TIMEOUT_SECONDS
-        )
-        try:
-            _log_in(client, location, password)
-            for folder in _chosen(_list_folders(client), location, skip):
-                yield from _read_folder(client, folder, f"{location.account}/{folder.name}")
-        finally:
-            with suppress(OSError, imaplib.IMAP4.error):
-                client.sock.settimeout(2)
-                client.logout()
+        ) as client:
+            try:
+                _log_in(client, location, password, is_token)
+                for folder in _chosen(_list_folders(client), location, skip):
+                    yield from _read_folder(client, folder, f"{location.account}/{folder.name}")
+            finally:
+                client.socket().settimeout(LOGOUT_SECONDS)
     except ssl.SSLCertVerificationError as error:
+        advice = "name a private authority with --imap-ca-file"
+        if ca_file:
+            advice = f"it must be for {location.host}, and signed by an authority in {ca_file}"
         raise SpamfilterError(
             f"{location.account}: the server's certificate is not trusted "
-            f"({error.verify_message}); name a private authority with --imap-ca-file"
+            f"({error.verify_message}); {advice}"
         ) from error
-    except (OSError, UnicodeError, imaplib.IMAP4.error) as error:
+    except (OSError, UnicodeError, IMAPClientError) as error:
         cause = getattr(error, "strerror", None) or error
         raise SpamfilterError(f"{location.account}: {cause}") from error
 
 
-def _log_in(client: imaplib.IMAP4, location: Location, password: str) -> None:
+def _log_in(client: IMAPClient, location: Location, password: str, is_token: bool) -> None:
+    """The secret is sent only in a way that the server has offered."""
+    offered = {word.decode(errors="replace") for word in client.capabilities()}
+    secret = "token" if is_token else "password"
+    if is_token:
+        ways = {"AUTH=XOAUTH2": client.oauth2_login, "AUTH=OAUTHBEARER": client.oauthbearer_login}
+    else:
+        ways = {"AUTH=PLAIN": client.plain_login}  # unlike LOGIN, it carries any characters
+    log_in = next((ways[name] for name in ways if name in offered), None)
+    if not log_in and not is_token and "LOGINDISABLED" not in offered:
+        log_in = client.login
+    if not log_in:
+        mechanisms = ", ".join(sorted(word[5:] for word in offered if word.startswith("AUTH=")))
+        advice = "; give --imap-oauth and an access token" if "OAUTH" in mechanisms else ""
+        raise SpamfilterError(
+            f"{location.account}: the server takes no {secret}, so none was sent "
+            f"(it offers {mechanisms or 'no way to log in'}){advice}"
+        )
     try:
-        if "AUTH=PLAIN" in client.capabilities:  # unlike LOGIN, it carries any characters
-            client.authenticate("PLAIN", lambda _: f"\0{location.user}\0{password}".encode())
-        else:
-            client.login(_quote(location.user), password)
-    except imaplib.IMAP4.abort:
-        raise
-    except imaplib.IMAP4.error:
-        raise SpamfilterError(f"{location.account}: the user or password was refused") from None
+        log_in(location.user, password)
+    except LoginError as error:
+        reason = str(error).replace(password, "...")
+        raise SpamfilterError(
+            f"{location.account}: the user or {secret} was refused: {reason}"
+        ) from None
 
 
-def _quote(text: str) -> str:
-    return '"' + re.sub(r'["\\]', r"\\\g<0>", text) + '"'
-
-
-def _data(reply: tuple[str, list[Any]]) -> list[Any]:
-    status, data = reply
-    if status != "OK":
-        raise imaplib.IMAP4.error(data[-1].decode(errors="replace"))
-    return [item for item in data if item]
-
-
-def _decode_name(name: str) -> str:
-    """From the modified UTF-7 of RFC 3501, section 5.1.3."""
-
-    def decode(run: re.Match[str]) -> str:
-        coded = base64.b64decode(run[1] + "==", altchars=b"+,")
-        return coded.decode("utf-16-be", "replace") or "&"
-
-    return re.sub(r"&((?:[A-Za-z0-9+,]{4})*(?:[A-Za-z0-9+,]{2,3})?)-", decode, name)
-
-
-def _list_folders(client: imaplib.IMAP4) -> list[Folder]:
-    folders = []
-    for item in _data(client.list()):
-        line, literal = item if isinstance(item, tuple) else (item, None)
-        if not (listed := _LISTED.fullmatch(line)):
-            raise imaplib.IMAP4.error("the server's list of folders is malformed")
-        name = (literal or listed["name"]).decode(errors="replace")
-        if not literal and name.startswith('"'):
-            name = re.sub(r"\\(.)", r"\1", name[1:-1])
-        flags = set(listed["flags"].decode().lower().split())
-        delimiter = (listed["delimiter"] or b"/").decode()
-        folders.append(Folder(_decode_name(name), _quote(name), delimiter, flags))
-    return sorted(folders)
+def _list_folders(client: IMAPClient) -> list[Folder]:
+    return sorted(
+        Folder(name, (delimiter or b"/").decode(), {flag.decode().lower() for flag in flags})
+        for flags, delimiter, name in client.list_folders()
+    )
 
 
 def _chosen(
@@ -178,32 +171,21 @@ def _chosen(
         raise SpamfilterError(f"{location.account}: no folder {location.folder}; it has {names}")
 
 
-def _number(name: bytes, reply: bytes) -> int:
-    found = re.search(rb"(?i)\b" + name + rb" (\d+)", reply)
-    return int(found[1]) if found else 0
-
-
-def _read_folder(client: imaplib.IMAP4, folder: Folder, url: str) -> Iterator[Stored]:
-    if not int(_data(client.select(folder.quoted, readonly=True))[-1]):
-        return
-    batch: list[str] = []
-    weight = 0
-    for line in _data(client.uid("FETCH", "1:*", "(FLAGS RFC822.SIZE)")):
-        size = _number(rb"RFC822\.SIZE", line)
-        if not size or b"\\deleted" in line.lower():
-            continue
-        batch.append(str(_number(b"UID", line)))
-        weight += size
-        if weight >= BATCH_BYTES or len(batch) == BATCH_MESSAGES:
-            yield from _fetch(client, batch, url)
-            batch, weight = [], 0
-    if batch:
+def _read_folder(client: IMAPClient, folder: Folder, url: str) -> Iterator[Stored]:
+    client.select_folder(folder.name, readonly=True)
+    uids = sorted(client.search("UNDELETED"))
+    for start in range(0, len(uids), BATCH_MESSAGES):
+        batch, weight = [], 0
+        for uid, items in client.fetch(uids[start : start + BATCH_MESSAGES], "RFC822.SIZE").items():
+            batch.append(uid)
+            weight += items.get(b"RFC822.SIZE", 0)
+            if weight >= BATCH_BYTES:
+                yield from _fetch(client, batch, url)
+                batch, weight = [], 0
         yield from _fetch(client, batch, url)
 
 
-def _fetch(client: imaplib.IMAP4, uids: list[str], url: str) -> Iterator[Stored]:
-    items = _data(client.uid("FETCH", ",".join(uids), f"(BODY.PEEK[]<0.{KEPT_BYTES}>)"))
-    for item, rest in zip(items, [*items[1:], b""], strict=False):
-        if isinstance(item, tuple):  # the UID may come before the text or after it
-            uid = _number(b"UID", item[0]) or _number(b"UID", rest)
-            yield Stored(f"{url}/;UID={uid}", item[1])
+def _fetch(client: IMAPClient, uids: list[int], url: str) -> Iterator[Stored]:
+    for uid, items in client.fetch(uids, f"BODY.PEEK[]<0.{KEPT_BYTES}>").items():
+        if raw := items.get(b"BODY[]<0>") or items.get(b"BODY[]"):  # none if it has been deleted
+            yield Stored(f"{url}/;UID={uid}", raw)

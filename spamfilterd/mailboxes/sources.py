@@ -43,6 +43,7 @@ class Sources:
     on_left_out: Callable[[str], None]
     imap_password: Callable[[Location], str]
     imap_ca_file: Path | None = None
+    imap_oauth: bool = False  # the password is an access token
 
     def read(self, allow_empty: bool = False) -> Iterator[Labelled]:
         """What can be checked or asked before reading is, at once."""
@@ -141,7 +142,7 @@ class Sources:
                 return True
             return False
 
-        return read_imap(location, password, self.imap_ca_file, skip)
+        return read_imap(location, password, self.imap_ca_file, skip, self.imap_oauth)
 
     def _label_by_name(self, source: str) -> bool | None:
         spam = _label_in_name(os.path.basename(source))

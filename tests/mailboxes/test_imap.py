@@ -68,7 +68,11 @@ def test_spellings_of_a_folder(dovecot, folder):
     ("folder", "changes", "cause"),
     [
         ("INBOX", {"imap_ca_file": None}, "certificate is not trusted"),
-        ("INBOX", {"imap_password": lambda _: "wrong"}, "password was refused"),
+        (
+            "INBOX",
+            {"imap_password": lambda _: "wrong"},
+            "password was refused: .*AUTHENTICATIONFAILED",
+        ),
         ("Inbx", {}, "no folder Inbx; it has Bad, INBOX"),
         ("Void", {}, "holds no messages"),
     ],
@@ -76,6 +80,32 @@ def test_spellings_of_a_folder(dovecot, folder):
 def test_failures_name_the_cause(dovecot, folder, changes, cause):
     with pytest.raises(SpamfilterError, match=cause):
         read(dovecot, folder, **changes)
+
+
+def test_a_wrong_authority_is_not_answered_with_the_option_that_named_it(dovecot):
+    with Dovecot(tls=True) as other, pytest.raises(SpamfilterError, match="signed by") as error:
+        read(dovecot, "INBOX", imap_ca_file=other.ca_file)
+    assert "--imap-ca-file" not in str(error.value)
+
+
+def test_a_token_is_not_sent_to_a_server_that_takes_none(dovecot):
+    with pytest.raises(SpamfilterError, match=r"takes no token, so none was sent .*PLAIN"):
+        read(dovecot, "INBOX", imap_oauth=True)
+
+
+@pytest.mark.parametrize("mechanism", ["xoauth2", "oauthbearer"])
+def test_a_server_that_takes_only_tokens(mechanism):
+    with Dovecot(tls=True, oauth=mechanism) as server:
+        server.url = f"imaps://{USER}@localhost:{server.tls_port}"
+        with pytest.raises(SpamfilterError, match=r"takes no password.*--imap-oauth"):
+            read(server, "INBOX")
+        assert USER not in server.log
+        with pytest.raises(SpamfilterError, match=r"token was refused: .*AUTHENTICATIONFAILED"):
+            read(server, "INBOX", imap_oauth=True, imap_password=lambda _: "expired")
+        command = ["train", "--dry-run", "--imap-ca-file", server.ca_file, "--imap-oauth"]
+        command += ["--ham", f"{server.url}/INBOX", "--spam", f"{server.url}/Absent"]
+        said = spamfilter(*command, status=1, SPAMFILTERD_IMAP_PASSWORD=server.token(USER)).stderr
+        assert "INBOX" in said and "refused" not in said
 
 
 @pytest.mark.parametrize("url", ["imaps://ann:secret@localhost/A", "imap://ann:secret@localhost/A"])
