@@ -6,20 +6,21 @@ Stored models depend on these ids, so none may move. New evidence goes elsewhere
 from bisect import bisect_right
 from collections.abc import Iterable, Sized
 from itertools import accumulate, pairwise
+from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
-from numpy.typing import NDArray
 
 from spamfilterd.features import characters, fields
+from spamfilterd.features.passages import passage_keys
+from spamfilterd.features.words import MIXER, WORD_BITS, first_of_each, word_ids
+from spamfilterd.features.words import Ids as Ids
 from spamfilterd.mail.message import Message
-
-Ids = NDArray[np.uint32]
 
 FEATURE_VERSION = 1
 # Each group's kind of evidence, and the bits of its hashes.
 _GROUPS = {
-    "word": 19,  # tokens and pairs of tokens; corrections find similar mail by the first group
+    "word": WORD_BITS,  # corrections find similar mail by the first group
     "style": 18,  # letter sequences from the opening of the text
     "subject": 15,
     "address": 15,  # letter sequences from fields.SPELLED_FIELDS
@@ -30,41 +31,30 @@ _GROUPS = {
 KINDS = tuple(_GROUPS)
 GROUP_STARTS = np.cumsum([0, *(1 << bits for bits in _GROUPS.values())]).astype(np.uint32)
 SLOTS = int(GROUP_STARTS[-1])
-WORD_BITS = _GROUPS["word"]
 SPELLED_CHARS = 1500
 _SUBJECT_CHARS = 300
-_SHIFTS = np.array([32 - bits for bits in _GROUPS.values()], np.uint32)
-_STARTS = GROUP_STARTS[:-1]
-_MIXER, _PAIR_MIXER = np.uint32(0x9E3779B1), np.uint32(0x85EBCA6B)
+# For the groups after the first.
+_SHIFTS = np.array([32 - bits for bits in _GROUPS.values()][1:], np.uint32)
+_STARTS = GROUP_STARTS[1:-1]
 
 
-def word_ids(words: characters.Hashes) -> tuple[Ids, Ids]:
-    """The ids of these tokens, and of each neighbouring pair of them."""
-    return words * _MIXER >> _SHIFTS[0], _pairs(words) * _MIXER >> _SHIFTS[0]
+class Extract(NamedTuple):
+    """What a model needs of a message."""
 
-
-def _pairs(words: characters.Hashes) -> characters.Hashes:
-    return words[:-1] * _PAIR_MIXER + words[1:]
-
-
-def first_of_each(ordered: Ids) -> NDArray[np.bool_]:
-    """Marks each value's first place in a sorted array. np.unique takes several times as long."""
-    is_first = np.empty(len(ordered), bool)
-    is_first[:1] = True
-    np.not_equal(ordered[1:], ordered[:-1], is_first[1:])
-    return is_first
+    ids: Ids
+    passages: Ids  # see features.passages
 
 
 class _Reading:
     """One message's features in order, repeats included."""
 
-    __slots__ = ("addresses", "ids", "sizes", "starts", "tokens", "units")
+    __slots__ = ("addresses", "ids", "sizes", "starts", "tokens", "units", "words")
 
     def __init__(self, message: Message, body_only: bool) -> None:
         subject = message.subject[:_SUBJECT_CHARS]
         self.units = units = characters.code_units(f" {subject} {message.text}  ")
         words, self.starts = characters.hash_tokens(units)
-        pairs = _pairs(words)
+        self.words = word_ids(words)
         in_subject = words[: self.starts.searchsorted(characters.length(subject))]
         grams = characters.hash_grams(units[:SPELLED_CHARS])
         self.addresses = [] if body_only else fields.spelled_fields(message)
@@ -76,11 +66,12 @@ class _Reading:
         self.tokens = [*form, *map(str.encode, links), *map(str.encode, structure)]
         named = np.fromiter(map(crc32, self.tokens), np.uint32, len(self.tokens))
         others: tuple[Sized, ...] = (grams, in_subject, address_grams, form, links, structure)
-        self.sizes = sizes = np.array([len(words) + len(pairs), *map(len, others)])
-        self.ids = ids = np.concatenate((words, pairs, grams, in_subject, address_grams, named))
-        ids *= _MIXER
+        self.sizes = sizes = np.array([*map(len, others)])
+        ids = np.concatenate((grams, in_subject, address_grams, named))
+        ids *= MIXER
         ids >>= _SHIFTS.repeat(sizes)
         ids += _STARTS.repeat(sizes)
+        self.ids = np.concatenate((*self.words, ids))
 
     def names(self) -> Iterable[str]:
         """In the order of `ids`. A letter sequence is named after the word or field it is in."""
@@ -88,11 +79,11 @@ class _Reading:
         words = [characters.as_text(self.units[a:b]).strip().lower() for a, b in pairwise(edges)]
         yield from words
         yield from map(" ".join, pairwise(words))
-        for middle in range(1, self.sizes[1] + 1):
+        for middle in range(1, self.sizes[0] + 1):
             yield words[max(0, bisect_right(edges, middle, hi=len(words)) - 1)] if words else ""
-        yield from words[: self.sizes[2]]
+        yield from words[: self.sizes[1]]
         ends = list(accumulate(characters.length(value) + 1 for value in self.addresses))
-        for middle in range(1, self.sizes[3] + 1):
+        for middle in range(1, self.sizes[2] + 1):
             field = bisect_right(ends, middle)
             yield f"{fields.SPELLED_FIELDS[field].decode()}: {self.addresses[field]}"
         yield from (token.decode(errors="replace") for token in self.tokens)
@@ -107,10 +98,17 @@ class HashedFeatures:
         self.body_only = body_only
 
     def ids(self, message: Message) -> Ids:
-        ids = _Reading(message, self.body_only).ids
-        ids.sort()
-        return ids.compress(first_of_each(ids))
+        return _distinct(_Reading(message, self.body_only).ids)
+
+    def extract(self, message: Message) -> Extract:
+        reading = _Reading(message, self.body_only)
+        return Extract(_distinct(reading.ids), passage_keys(message, reading.words))
 
     def names(self, message: Message) -> dict[int, str]:
         reading = _Reading(message, self.body_only)
         return dict(zip(reading.ids.tolist(), reading.names(), strict=True))
+
+
+def _distinct(ids: Ids) -> Ids:
+    ids.sort()
+    return ids.compress(first_of_each(ids))

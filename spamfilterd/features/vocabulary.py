@@ -4,7 +4,8 @@ from itertools import repeat
 
 import numpy as np
 
-from spamfilterd.features.hashed import Ids
+from spamfilterd.features.hashed import Extract, Ids
+from spamfilterd.features.passages import NO_PASSAGES
 from spamfilterd.mail.message import Message
 
 UNSEEN = "(words not seen in training)"
@@ -28,6 +29,9 @@ class VocabularyFeatures:
         slots = map(self._index.get, self._tokenize(message.raw), repeat(len(self.vocabulary)))
         ids = np.fromiter(slots, np.uint32)
         return np.sort(ids) if self._counts else np.unique(ids)
+
+    def extract(self, message: Message) -> Extract:
+        return Extract(self.ids(message), NO_PASSAGES)
 
     def names(self, message: Message) -> dict[int, str]:
         words = [*self.vocabulary, UNSEEN]

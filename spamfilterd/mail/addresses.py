@@ -25,6 +25,11 @@ _PLAIN_ADDRESS = re.compile(r'[^\s<>()\[\]",;:@%!\\]+(?:@[^\s<>()",;@%!\\]+)?')
 _ENCODED_WORD = re.compile(r"=\?[^?\s]*+\?[bBqQ]\?[^?\s]*+\?=")
 _TOKEN = re.compile(rf'{_ENCODED_WORD.pattern}|\\.?|[^\\"()<>,;=]+|.', re.DOTALL)
 _SEPARATORS = (",", ";")
+_USUAL_ADDRESS = r"[A-Za-z0-9._+-]{1,64}+@[A-Za-z0-9.-]{0,200}[A-Za-z0-9]"
+_USUAL_MAILBOX = re.compile(
+    rf'(?:"(?P<quoted>[^"\\=]{{0,200}}+)"\s?|(?P<name>[^"\\()<>,;=]{{0,200}}+))'
+    rf"<(?P<address>{_USUAL_ADDRESS})>|(?P<bare>{_USUAL_ADDRESS})"
+)
 
 
 class Mailbox(NamedTuple):
@@ -49,6 +54,9 @@ _OPENING, _CLOSING = _Piece("<"), _Piece(">")
 def parse_mailboxes(field: bytes) -> list[Mailbox]:
     """The mailboxes in a field such as From or To, read as forgivingly as mail clients do."""
     text = field[:MAX_FIELD_BYTES].decode(errors="replace")
+    if usual := _USUAL_MAILBOX.fullmatch(text):  # most fields, and read several times as fast
+        name, address = usual["quoted"] or usual["name"] or "", usual["address"] or usual["bare"]
+        return [Mailbox(" ".join(name.split()), address.lower(), True)]
     tokens = _TOKEN.findall(text)
     pieces = _quotes_and_comments(tokens)
     mailboxes = _mailboxes(pieces, len(field) <= MAX_FIELD_BYTES) if pieces else []

@@ -17,8 +17,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spamfilterd.checks.sender.catalogue import SIGNS
-from spamfilterd.features.hashed import Ids
-from spamfilterd.features.passages import passage_keys, split_keys
+from spamfilterd.features.hashed import Extract, Ids
+from spamfilterd.features.passages import split_keys
 from spamfilterd.mail.message import Message
 from spamfilterd.model.evidence import Evidence
 
@@ -35,7 +35,7 @@ class Features(Protocol):
     def kinds(self) -> Sequence[str]: ...
     @property
     def group_starts(self) -> Ids: ...
-    def ids(self, message: Message) -> Ids: ...
+    def extract(self, message: Message) -> Extract: ...
     def names(self, message: Message) -> dict[int, str]: ...
 
 
@@ -111,7 +111,7 @@ class Model:
 
     def score(self, message: Message, signs: Sequence[str] = (), detailed: bool = False) -> Score:
         """With `detailed`, each feature is a piece of evidence. Otherwise each group is."""
-        ids = self.features.ids(message)
+        ids, passages = self.features.extract(message)
         rows = self._rows(ids)
         groups = self._groups(ids, rows)
         if detailed:
@@ -119,9 +119,7 @@ class Model:
         else:
             named = zip(self.features.kinds, groups, self._tests, strict=True)
             evidence = [Evidence(kind, "", group.points, test) for kind, group, test in named]
-        if self.scaling.passage_share and (
-            extra := self._passage_points(passage_keys(message), groups)
-        ):
+        if extra := self._passage_points(passages, groups):
             name = "one passage reads more like spam than the text as a whole"
             evidence.append(Evidence("passage", name, extra, "SPAM_PASSAGE"))
         evidence += [self._sign_evidence[name] for name in signs if name in self._sign_evidence]
@@ -135,7 +133,7 @@ class Model:
         return (
             self.scaling.bias
             + sum([group.points for group in groups])
-            + (self._passage_points(passages, groups) if self.scaling.passage_share else 0)
+            + self._passage_points(passages, groups)
             + sum([self.sign_points.get(name, 0.0) for name in signs])
         )
 
@@ -153,17 +151,19 @@ class Model:
         scaling, edges = self.scaling, ids.searchsorted(self.features.group_starts).tolist()
         filled = [group for group in range(len(edges) - 1) if edges[group] < edges[group + 1]]
         groups = [_Group(0.0, 0.0)] * (len(edges) - 1)
-        sums = np.add.reduceat(rows, [edges[group] for group in filled]).tolist() if filled else []
+        # As complex numbers, both columns are summed in one pass, which is three times as fast.
+        pairs = rows.view(np.complex128).ravel()
+        sums = np.add.reduceat(pairs, [edges[group] for group in filled]).tolist() if filled else []
         for group, total in zip(filled, sums, strict=True):
             factor = scaling.weight_unit
             if scaling.base_masses:
-                factor /= sqrt(total[MASS] * scaling.mass_unit + scaling.base_masses[group])
-            groups[group] = _Group(total[WEIGHT], factor)
+                factor /= sqrt(total.imag * scaling.mass_unit + scaling.base_masses[group])
+            groups[group] = _Group(total.real, factor)
         return groups
 
     def _passage_points(self, keys: Ids, groups: list[_Group]) -> float:
         """What the worst passage adds. Its words stand in for both of the text's groups."""
-        if not len(keys):
+        if not len(keys) or not self.scaling.passage_share:
             return 0.0
         ids, blocks = split_keys(keys)
         rows, scaling = self._rows(ids), self.scaling

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from spamfilterd.features.hashed import SLOTS, HashedFeatures, Ids
-from spamfilterd.features.passages import passage_keys
 from spamfilterd.mail.message import Message
 
 _BLOCK_EDGES = np.arange(0, SLOTS + (1 << 16), 1 << 16, dtype=np.uint32)
@@ -45,9 +44,8 @@ def refusal(message: Message) -> str:
 def make_example(
     source: str, message: Message, spam: bool, signs: tuple[str, ...] = (), body_only: bool = False
 ) -> Example:
-    packed_ids = pack_ids(HashedFeatures(body_only).ids(message))
-    passages = passage_keys(message).tobytes()
-    return Example(source, spam, message.date, packed_ids, passages, signs)
+    ids, passages = HashedFeatures(body_only).extract(message)
+    return Example(source, spam, message.date, pack_ids(ids), passages.tobytes(), signs)
 
 
 def pack_ids(ids: Ids) -> bytes:

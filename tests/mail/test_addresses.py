@@ -36,3 +36,10 @@ def test_features_take_the_sender_from_the_address_and_not_the_name():
 def test_any_field_is_read(text):
     for mailbox in parse_mailboxes(text.encode()):
         assert mailbox.address.count("@") == 1 or not mailbox.is_well_formed
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(st.text('Aa @.<(",\xe9', max_size=6), st.sampled_from(['"{}" <{}>', "{}<{}>", "{1}"]))
+def test_the_quick_reading_of_usual_fields_agrees_with_the_full_one(name, layout):
+    field = layout.format(name, "Ann.Lee@Example.org").encode()
+    assert parse_mailboxes(field) == parse_mailboxes(field + b" ")  # only the full one takes this

@@ -1,7 +1,5 @@
 """Whether a message uses the name of a brand that did not send it."""
 
-from itertools import pairwise
-
 from spamfilterd.checks.sender.profile import REPUTABLE, Sender, plain_words
 from spamfilterd.checks.sender.vocabulary import (
     ABUSED_ENDINGS,
@@ -12,12 +10,16 @@ from spamfilterd.checks.sender.vocabulary import (
 )
 from spamfilterd.checks.standing import Standing
 
+_BRAND_OPENINGS = frozenset(brand[:end] for brand in BRANDS for end in range(1, len(brand)))
+
 
 def brands_among(words: list[str]) -> set[str]:
     """A brand may be written in up to three words, as Bank of America is."""
-    pairs = list(map("".join, pairwise(words)))
-    triples = map(str.__add__, pairs, words[2:])
-    return {*words, *pairs, *triples} & BRANDS
+    found = set(BRANDS.intersection(words))
+    for first in _BRAND_OPENINGS.intersection(words):
+        at = words.index(first)
+        found |= BRANDS & {"".join(words[at : at + 2]), "".join(words[at : at + 3])}
+    return found
 
 
 def borrowed_brands(sender: Sender, brands: set[str]) -> set[str]:

@@ -37,7 +37,7 @@ IDENTITY = {
 }
 ADDRESS = {
     "FROM_MALFORMED": Sign(1.0, "the From field is malformed"),
-    "FROM_SEVERAL": Sign(3.0, "there are several From fields"),
+    "FROM_SEVERAL": Sign(3.0, "it has several From fields that differ"),
     "FROM_ABUSED_TLD": Sign(1.5, "the sender's top-level domain is one that is mostly abused"),
     "FROM_RANDOM_DOMAIN": Sign(1.5, "the sender's domain looks like random letters"),
     "FROM_DIGITS_IN_DOMAIN": Sign(0.6, "the sender's domain has several digits"),

@@ -47,9 +47,7 @@ def failure_signs(sender: Sender, facts: Facts) -> Iterator[str]:
 
 
 def address_signs(sender: Sender, message: Message) -> Iterator[str]:
-    if len(message.fields) < len(message.headers) and (
-        [name for name, _ in message.headers].count(b"from") > 1
-    ):
+    if dict(message.headers).get(b"from") != message.fields.get(b"from"):  # the last and the first
         yield "FROM_SEVERAL"
     if sender.address and not message.author.is_well_formed:
         yield "FROM_MALFORMED"

@@ -130,9 +130,12 @@ def _name_words(name: str) -> frozenset[str]:
 
 
 def _mentions(text: str, domains: Collection[str]) -> bool:
-    named = _DOMAIN_WORD.findall(text.lower()) if "." in text else ()
+    text = text.lower().replace("_", ".")
     return any(
-        f".{domain}." in f".{word.replace('_', '.')}." for word in named for domain in domains
+        f".{domain}." in f".{word}."
+        for domain in domains
+        if domain in text
+        for word in _DOMAIN_WORD.findall(text)
     )
 
 
