@@ -1,9 +1,11 @@
 """Every bound on the work of reading one message. docs/limits.md lists them for users.
 
 The bounds are for the message as a whole, so cutting it into many parts gains a sender nothing.
-They count work and not time, so a message is read the same way on any machine.
+They count work and not time, so a message is read the same way on any machine. The one exception
+is MAX_STYLE_SECONDS.
 """
 
+import time
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
@@ -24,6 +26,9 @@ MAX_TREE_TAGS = 10_000  # repairing misnested tags takes quadratic time
 MAX_TREE_CHARS = 2 << 20
 MAX_SKIMMED_TAGS = 100_000  # those that are read without a tree
 MAX_STYLE_STEPS = 60_000  # each is about a microsecond or two of work on styles
+# What a selector costs inside the HTML library cannot be counted. This is CPU time, and some
+# twenty times what the largest honest pages take.
+MAX_STYLE_SECONDS = 0.3
 MAX_FILE_BYTES = 24 << 20  # of the attachments that are opened, as they are encoded
 MAX_FILE_STEPS = 20_000  # entries, links, attributes and the like in those
 MAX_INFLATED_BYTES = 4 << 20  # of PDFs' object streams
@@ -56,6 +61,8 @@ class Budget:
     tree_chars = MAX_TREE_CHARS
     skimmed_tags = MAX_SKIMMED_TAGS
     style_steps = MAX_STYLE_STEPS
+    style_alarm = 0.0  # by the monotonic clock, which is far cheaper to ask than the CPU's
+    _style_deadline = 0.0
 
     def __init__(self) -> None:
         self.passed: list[str] = []  # of LIMIT_NAMES
@@ -63,6 +70,14 @@ class Budget:
     def note_passed(self, limit: str) -> None:
         if limit not in self.passed:
             self.passed.append(limit)
+
+    def start_style_clock(self) -> None:
+        if not self.style_alarm:
+            self.style_alarm = time.monotonic() + MAX_STYLE_SECONDS
+            self._style_deadline = time.thread_time() + MAX_STYLE_SECONDS
+
+    def is_style_late(self) -> bool:
+        return time.thread_time() > self._style_deadline
 
     def afford_file(self, size: int) -> bool:
         if size > self.file_bytes:

@@ -19,6 +19,9 @@ WHITE = Colour(255, 255, 255)
 BLACK = Colour(0, 0, 0)
 TRANSPARENT = Colour(0, 0, 0, 0.0)
 
+# Text is hidden up to the first contrast, and doubtful up to the second.
+NO_CONTRAST, FAINT_CONTRAST = 36, 75  # #f3f3f3 and #e6e6e6 on white
+
 _NEWER_NAMES = {"transparent": TRANSPARENT, "rebeccapurple": Colour(102, 51, 153)}
 _HEX = re.compile(r"#([0-9a-f]{3,4}|[0-9a-f]{6}|[0-9a-f]{8})")
 _NUMBER = r"\s*+([+-]?(?:\d{1,9}(?:\.\d+)?|\.\d+))(%|deg|)\s*+"

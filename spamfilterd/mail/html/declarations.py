@@ -29,8 +29,10 @@ class Style(NamedTuple):
 
 
 STRING = r""""(?>[^"\\\n]++|\\[\s\S])*+"?|'(?>[^'\\\n]++|\\[\s\S])*+'?"""
-URL = r"[uU][rR][lL]\([^\"')]*+\)"
-_COMMENT_OR_KEPT = re.compile(rf"/\*[\s\S]*?(?:\*/|\Z)|({STRING}|{URL}|\\.)")
+BARE_URL = r"\((?<=[uU][rR][lL]\()[^\"')]*+\)"
+_UP_TO_COMMENT = re.compile(
+    rf"((?>[^/\"'(\\]++|{STRING}|{BARE_URL}|\\.?|\(|/(?!\*))*+)(?:/\*(?>[^*]++|\*(?!/))*+(?:\*/)?)?"
+)
 _BRACKETS = rf"[(\[{{](?>[^()\[\]{{}}\"']++|{STRING}|\([^()]*+\))*+[)\]}}]?"
 _DECLARATION = re.compile(rf"(?>[^;\"'(\[{{\\]++|{STRING}|{_BRACKETS}|\\.?)++")
 _NEEDS_CARE = re.compile(r"[\"'(\[{\\]")
@@ -60,29 +62,34 @@ _INHERITED = ("color", "-webkit-text-fill-color", "font-size", "font", "visibili
 
 
 def without_comments(css: str) -> str:
-    return _COMMENT_OR_KEPT.sub(lambda found: found[1] or " ", css) if "/*" in css else css
+    return " ".join(_UP_TO_COMMENT.findall(css)) if "/*" in css else css
 
 
 def parse_style(block: str) -> Style:
     return _parse_style(block) if len(block) <= CACHED_CHARS else _parse_style.__wrapped__(block)
 
 
-@lru_cache(maxsize=1024)  # templates repeat their styles, within a message and across senders
+@lru_cache(maxsize=256)
 def _parse_style(block: str) -> Style:
     style = Style({}, {}, {})
     block = without_comments(block)
     for text in _DECLARATION.findall(block) if _NEEDS_CARE.search(block) else block.split(";"):
-        parsed = (
-            _parse_declaration(text) if len(text) < 200 else _parse_declaration.__wrapped__(text)
-        )
-        if parsed:
+        if parsed := parse_declaration(text):
             style[parsed[0]].update(parsed[1])
     return style
 
 
-@lru_cache(maxsize=2048)
-def _parse_declaration(text: str) -> tuple[int, Properties] | None:
+def is_followed(name: str) -> bool:
+    return name in _PARSERS
+
+
+def parse_declaration(text: str) -> tuple[int, Properties] | None:
     """Its place in a Style, and its longhands."""
+    return _parse_declaration(text) if len(text) < 200 else _parse_declaration.__wrapped__(text)
+
+
+@lru_cache(maxsize=512)
+def _parse_declaration(text: str) -> tuple[int, Properties] | None:
     text = text.lower()
     if "\\" in text:
         text = _ESCAPE.sub(lambda found: found[2] or chr(int(found[1], 16)).lower(), text)

@@ -12,7 +12,11 @@ def _each(tags: str, **properties: str) -> dict[str, Properties]:
 
 
 # Their text is code or a label, so it is no trick that it does not show.
-NEVER_SHOWN = "head style script title template iframe noembed noframes datalist rp desc metadata"
+_CODE = "style script title iframe noembed noframes"
+_NOT_RENDERED = "template datalist rp desc metadata"
+NEVER_SHOWN = frozenset(f"{_CODE} {_NOT_RENDERED}".split())
+# A browser shows these in place of the text inside them, but many mail clients do not.
+_STAND_INS = "video audio canvas object meter progress select svg"
 BLOCKS = (
     "html body address article aside blockquote center dd details dialog dir div dl dt fieldset"
     " figcaption figure footer form h1 h2 h3 h4 h5 h6 header hgroup hr legend li listing main menu"
@@ -26,15 +30,15 @@ TAG_STYLES: dict[str, Properties] = {
     **_each("tr", display="table-row"),
     **_each("td th", display="table-cell"),
     **_each("caption", display="table-caption"),
-    **_each(NEVER_SHOWN, display="none"),
-    # A browser shows these in place of the text inside them, but many mail clients do not.
-    **_each("video audio canvas object meter progress select svg", display=UNKNOWN),
+    **_each(_NOT_RENDERED, display="none"),
+    **_each(_STAND_INS, display=UNKNOWN),
 }
 
-LINK_CSS = "color:#0000ee;"
-HAS_PRESENTATION = (
-    "[bgcolor],[background],[hidden],[popover],font,body[text],body[link],details,dialog,bdo,"
-    "summary,a:not([href])"
+BOXED_TAGS = frozenset(tag for tag, style in TAG_STYLES.items() if style["display"] != "none")
+# The elements that `presentation` or an unusual entry in TAG_STYLES has something to say of.
+STYLING_ATTRIBUTES = "[bgcolor],[background],[hidden],[popover]"
+STYLED_TAGS = frozenset({"body", "font", "details", "summary", "dialog", "bdo"}).union(
+    _NOT_RENDERED.split(), _STAND_INS.split()
 )
 _TAKES_BACKGROUND = ("body", "table", "thead", "tbody", "tfoot", "tr", "td", "th", "marquee")
 _MAX_VALUE_CHARS = 128
@@ -64,8 +68,8 @@ def presentation(element: Element, tag: str) -> str:
     return css
 
 
-def link_css(body: Element) -> str:
-    return f"{LINK_CSS}color:{_colour(body, 'link')};"
+def link_css(body: Element | None) -> str:
+    return f"color:{(body and _colour(body, 'link')) or '#0000ee'};"
 
 
 def _colour(element: Element, name: str) -> str:

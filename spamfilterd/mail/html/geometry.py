@@ -13,7 +13,7 @@ from spamfilterd.mail.html.lengths import NUMBER, pixels
 
 FAR_PIXELS = 900  # a box that is moved this far is off a screen
 _SLIVER_PIXELS = 1  # no text can be read through a box this thin
-_CRAMPED_PIXELS = 6
+CRAMPED_PIXELS = 6
 _VANISHING_SCALE = 0.1
 _LEGIBLE_SCALE = 0.4
 
@@ -33,7 +33,7 @@ _RARE = frozenset(
     {"position", "overflow-x", "overflow-y", "transform", "scale", "translate", "zoom", "filter"}
     | {"clip-path", "content-visibility", "letter-spacing", *_BEYOND_US}
 )
-_LARGE = re.compile(r"\d{3}|\d\d(?:r?em|in|cm|v|pc|%)|e\+?\d|\?")
+MAY_BE_LARGE = re.compile(r"\d{3}|\d\d(?:r?em|in|cm|v|pc|%)|\de\+?\d|\din|[?(]")
 _SPACINGS = ("margin-left", "margin-top", "padding-left")
 _FUNCTION = re.compile(r"\s*([a-z0-9]+)\(([^()]*)\)\s*")
 _FADED = re.compile(r"opacity\(\s*0*(?:\.0+)?%?\s*\)")
@@ -58,7 +58,7 @@ def may_move_back(style: Properties) -> bool:
 
 
 def _has_large_spacing(style: Properties) -> bool:
-    return any(_LARGE.search(style[name]) for name in _SPACINGS if name in style)
+    return any(MAY_BE_LARGE.search(style[name]) for name in _SPACINGS if name in style)
 
 
 def _findings(style: Properties, display: str, font_pixels: float) -> Iterator[Box]:
@@ -121,7 +121,7 @@ def _clipped(
     stated = [style.get(name, "") for name in (size, "max-" + size)]
     lengths = [pixels(value, font_pixels) for value in stated]
     smallest = min((length for length in lengths if length is not None), default=FAR_PIXELS)
-    if smallest >= _CRAMPED_PIXELS:
+    if smallest >= CRAMPED_PIXELS:
         line = pixels(style.get("line-height", ""), font_pixels) if size == "height" else None
         is_flat = line is not None and line < (0.4 if style["line-height"][-1].isdigit() else 4)
         return Box.DOUBTFUL if is_flat or UNKNOWN in stated else Box.IN_SIGHT

@@ -3,6 +3,7 @@
 import re
 
 USUAL_FONT_PIXELS = 16.0
+UNREADABLE_FONT_PIXELS, TINY_FONT_PIXELS = 2.0, 5.0  # hidden, and doubtful
 SCREEN_PIXELS = 1000.0  # what a percentage is taken to be a share of, where nothing else is known
 
 NUMBER = r"[+-]?(?:\d{1,12}(?:\.\d{1,30})?|\.\d{1,30})(?:e[+-]?\d)?"

@@ -1,17 +1,16 @@
 """A page's links, images and form controls. Those that no reader can see are left out.
 
-Raises TooMuchStyle, as the cascade does.
+Raises TooMuchStyle, as the page does.
 """
 
 import re
 from itertools import islice
 
-from turbohtml import Document, Element, Text
+from turbohtml import Element, Text
 
-from spamfilterd.mail.html.cascade import Cascade, View
 from spamfilterd.mail.html.declarations import parse_style
-from spamfilterd.mail.html.geometry import Box
 from spamfilterd.mail.html.lengths import pixels
+from spamfilterd.mail.html.page import Page
 from spamfilterd.mail.html.visibility import Sight
 from spamfilterd.mail.links import MAX_URL_CHARS, Links
 
@@ -31,28 +30,27 @@ _SPECK_PIXELS = 3  # an image this small shows none of its alt text
 _LINK_TEXT_NODES = 100
 
 
-def add_links(page: Document, cascade: Cascade, link_texts: list[Text], links: Links) -> list[str]:
-    """Returns the text that attributes hold, which only some readers see."""
-    base_element = page.select_one("base[href]")
+def add_links(page: Page, anchors: list[Element], links: Links) -> list[str]:
+    """Returns the text in attributes. `anchors` are the links whose text might be an address."""
+    base_element = page.tree.select_one("base[href]")
     base = (base_element.attr("href") or "")[:MAX_URL_CHARS] if base_element else ""
     base = base if "//" in base else ""
     destinations: dict[str, list[str]] = {}
-    for element in page.select(_LINKS):
+    for element in page.tree.select(_LINKS):
         tag = element.tag
         url = _address(element, tag)
-        cascade.spend(1 + len(url) // _CHARS_IN_A_STEP)
+        page.spend(1 + len(url) // _CHARS_IN_A_STEP)
         if (hosts := destinations.get(url)) is None:
             hosts = destinations[url] = links.destinations(url, base)
         # One link in sight is enough for a host, which saves looking at most of them.
         if links.has_all(hosts) or tag in _LEAD_NOWHERE:
             continue
-        if tag in _ACT_UNSEEN or _is_in_sight(cascade.view(element)):
+        if tag in _ACT_UNSEEN or page.is_in_sight(element):
             links.add(hosts)
-    anchors = (text.parent.closest("a") for text in link_texts if text.parent)
-    for anchor in filter(None, dict.fromkeys(anchors)):
+    for anchor in dict.fromkeys(anchors):
         if hosts := destinations.get(_address(anchor, "a")):
-            links.check_text(_link_text(anchor, cascade), hosts)
-    return _add_images(page, cascade, base, links)
+            links.check_text(_link_text(anchor, page), hosts)
+    return _add_images(page, base, links)
 
 
 def _address(element: Element, tag: str) -> str:
@@ -60,34 +58,25 @@ def _address(element: Element, tag: str) -> str:
     return refresh[1] if tag == "meta" and (refresh := _REFRESH.match(url)) else url
 
 
-def _is_in_sight(view: View) -> bool:
-    """Colours and the size of text do not matter, since a link may be an image."""
-    return any(
-        look.box < Box.OUT_OF_SIGHT and not look.invisible for look in (view.usual, view.other)
-    )
-
-
-def _link_text(anchor: Element, cascade: Cascade) -> str:
+def _link_text(anchor: Element, page: Page) -> str:
     nodes = list(islice(anchor.descendants, _LINK_TEXT_NODES))
     texts = [
         node.data
         for node in nodes
-        if isinstance(node, Text) and cascade.view(node.parent).sight is not Sight.HIDDEN
+        if isinstance(node, Text) and page.sight(node.parent) is not Sight.HIDDEN
     ]
-    cascade.spend(len(nodes) + sum(map(len, texts)) // _CHARS_IN_A_STEP)
+    page.spend(len(nodes) + sum(map(len, texts)) // _CHARS_IN_A_STEP)
     return "".join(texts)
 
 
-def _add_images(page: Document, cascade: Cascade, base: str, links: Links) -> list[str]:
+def _add_images(page: Page, base: str, links: Links) -> list[str]:
     labels = []
-    for element in page.select("img,input:not([type=hidden i])"):
+    for element in page.tree.select("img,input:not([type=hidden i])"):
         if element.tag == "input":
             host, label = "", element.attr("value") or element.attr("placeholder")
         else:
             host, label = links.image_host(element.attr("src") or "", base), element.attr("alt")
-        if (label or (host and host not in links.image_hosts)) and _is_in_sight(
-            cascade.view(element)
-        ):
+        if (label or (host and host not in links.image_hosts)) and page.is_in_sight(element):
             if host:
                 links.add_image(host)
             if label and not _is_speck(element):

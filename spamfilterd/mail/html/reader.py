@@ -8,11 +8,12 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from turbohtml import Document, Element, NodeFilter, NodeIterator, Text, parse
+from turbohtml import Element, NodeFilter, NodeIterator, Text
 
-from spamfilterd.mail.html.cascade import Cascade, TooMuchStyle, View
 from spamfilterd.mail.html.defaults import NEVER_SHOWN
+from spamfilterd.mail.html.page import Page, TooMuchStyle
 from spamfilterd.mail.html.page_links import add_links
+from spamfilterd.mail.html.risks import BACKWARDS, GONE, UNUSUAL, is_plain
 from spamfilterd.mail.html.skimming import skim
 from spamfilterd.mail.html.visibility import Sight
 from spamfilterd.mail.limits import Budget
@@ -22,7 +23,8 @@ from spamfilterd.mail.unicode import backwards, normalise
 
 PREHEADER_CHARS = 300  # hidden text ahead of all other, for the inbox's preview, is no trick
 _TAGS_FOR_A_PAGE = 20  # what even an empty page costs
-_NEVER_SHOWN = frozenset(NEVER_SHOWN.split())
+_GAP = " "  # no piece of text is blank
+_SHOWN = Sight.SHOWN  # looking it up in the enum each time is slow
 _INLINE_FILE = re.compile(r";base64,[\w+/=]{1000,}+")
 _STYLE_TAG = re.compile(r"<style", re.IGNORECASE)
 _FOR_OUTLOOK = re.compile(r"\[if (?!\(? ?! ?\(?mso)[^\]]{0,80}?(?i:mso|vml|ie)[^\]]{0,80}\]>")
@@ -44,11 +46,11 @@ def read_html(html: str, links: Links, budget: Budget) -> PageText:
     html, rest = _within_limits(html, budget)
     text = PageText()
     if html:
-        page = parse(html, positions=False, allow_declarative_shadow_roots=False)
         try:
-            reader = _PageReader(page, html, Cascade(page, len(html), budget))
+            page = Page(html, budget)
+            reader = _PageReader(page, html)
             text = reader.read()
-            text.labels = add_links(page, reader.cascade, reader.link_texts, links)
+            text.labels = add_links(page, reader.anchors, links)
             rest = "".join(reader.for_outlook) + rest
         except TooMuchStyle:
             budget.note_passed("style")
@@ -80,97 +82,123 @@ def _within_limits(html: str, budget: Budget) -> tuple[str, str]:
 
 
 class _PageReader:
-    def __init__(self, page: Document, html: str, cascade: Cascade) -> None:
-        self.cascade = cascade
+    def __init__(self, page: Page, html: str) -> None:
         self.for_outlook: list[str] = []  # the HTML in conditional comments
-        self.link_texts: list[Text] = []  # those that might be part of an address
+        self.anchors: list[Element] = []  # those whose text might be an address
         self._page, self._html = page, html
+        self._hidden: list[str] = []
+        self._preheader: list[str] = []
         self._has_shifted_text = False
 
     def read(self) -> PageText:
-        seen: list[tuple[Text, str, View]] = []
-        hidden: list[str] = []
-        preheader: list[str] = []
-        view_of = self.cascade.view
+        """One loop, with the common cases in line."""
+        page = self._page
+        pieces: list[str] = []
+        doubtful_places: list[int] = []
         node: Any
-        for node in NodeIterator(self._page, _TEXT_AND_COMMENTS):
+        before = blank = None  # the last piece that was seen, and the last blank one since
+        for node in NodeIterator(page.tree, _TEXT_AND_COMMENTS):
             data = node.data
-            if data.isspace():
-                continue
             if type(node) is not Text:
-                if condition := _FOR_OUTLOOK.match(data):
+                if data[:1] == "[" and (condition := _FOR_OUTLOOK.match(data)):
                     self.for_outlook.append(data[condition.end() :])
                 continue
-            view = view_of(node.parent)
-            if view.sight < Sight.SHIFTED or self._may_come_back(node, data, view):
-                if view.in_link and "." in data:
-                    self.link_texts.append(node)
-                seen.append((node, backwards(data) if view.usual.backwards else data, view))
-            elif isinstance(node.parent, Element) and node.parent.tag not in _NEVER_SHOWN:
-                (hidden if seen else preheader).append(data)
-        text = self._joined(seen)
-        text.doubtful += self.cascade.sheet.generated_text
-        opening = _readable_length(preheader)
-        text.hidden_chars = _readable_length(hidden) + (opening > PREHEADER_CHARS) * opening
+            if data.isspace():
+                blank = node
+                continue
+            parent: Any = node.parent
+            if type(parent) is not Element or parent.tag in NEVER_SHOWN:
+                continue
+            sight = _SHOWN
+            if not is_plain(state := page.state(parent)):
+                if (sight := self._sight(node, data, is_first=not before)) is Sight.HIDDEN:
+                    continue
+                if state & BACKWARDS and page.view(parent).usual.backwards:
+                    data = backwards(data)
+            if before and (
+                pieces[-1][-1].isspace()
+                or data[0].isspace()
+                or (blank and not page.states.get(blank.parent, GONE) & (GONE | UNUSUAL))
+                or self._are_parted(before, node, pieces[-1][-1].isalnum() and data[0].isalnum())
+            ):
+                pieces.append(_GAP)
+            if sight is not _SHOWN:
+                doubtful_places.append(len(pieces))
+            pieces.append(data)
+            before, blank = node, None
+            if "." in data and (anchor := parent.closest("a")):
+                self.anchors.append(anchor)
+        text = _sorted_out(pieces, doubtful_places)
+        text.doubtful += page.risks.generated_text
+        if sum(map(len, self._preheader)) > PREHEADER_CHARS:
+            opening = _readable_length(self._preheader)
+            text.hidden_chars = opening if opening > PREHEADER_CHARS else 0
+        if self._hidden:
+            text.hidden_chars += _readable_length(self._hidden)
         return text
 
-    def _may_come_back(self, node: Text, data: str, view: View) -> bool:
-        """Whether text that starts off the screen may reach it, by wrapping or by alignment."""
-        if view.sight is Sight.HIDDEN:
-            return False
-        # A later piece may be on a later line, which has no indent.
+    def _sight(self, node: Text, data: str, is_first: bool) -> Sight:
+        sight = self._page.sight(node.parent)
+        if sight is Sight.SHIFTED:
+            sight = Sight.HIDDEN if self._stays_away(node, data) else Sight.DOUBTFUL
+        if sight is Sight.HIDDEN:
+            (self._preheader if is_first else self._hidden).append(data)
+        return sight
+
+    def _stays_away(self, node: Any, data: str) -> bool:
+        """Text that starts off the screen may yet reach it, by wrapping or by alignment."""
         is_first, self._has_shifted_text = not self._has_shifted_text, True
-        if not is_first or len(data) > _ONE_LINE_CHARS or node.previous_sibling is not None:
-            return True
-        return _ALIGNED_RIGHT.search(self._html) is not None
+        if not is_first or len(data) > _ONE_LINE_CHARS:
+            return False
+        # What does not open its block may be on a later line, which has no indent.
+        while node.previous_sibling is None and not self._page.is_block(node.parent):
+            node = node.parent
+        return node.previous_sibling is None and not _ALIGNED_RIGHT.search(self._html)
 
-    def _joined(self, seen: list[tuple[Text, str, View]]) -> PageText:
-        """Pieces with no gap between them make a run, which is doubtful if any of them is.
-
-        Otherwise a word could be kept from both texts, by making every other letter doubtful.
-        """
-        shown: list[str] = []
-        doubtful: list[str] = []
-        run: list[str] = []
-        is_doubtful, before = False, None
-        for node, data, view in seen:
-            if before and (
-                run[-1][-1].isspace() or data[0].isspace() or self._are_parted(before, node)
-            ):
-                if is_doubtful:
-                    doubtful.append("".join(run))
-                shown.append(" ")
-                run, is_doubtful = [], False
-            run.append(data)
-            if view.sight is Sight.SHOWN:
-                shown.append(data)
-            else:
-                is_doubtful = True
-            before = node
-        if is_doubtful:
-            doubtful.append("".join(run))
-        return PageText("".join(shown), doubtful)
-
-    def _are_parted(self, node: Any, later: Text) -> bool:
+    def _are_parted(self, node: Any, later: Text, inside_word: bool) -> bool:
         """Whether a space, or the edge of a block, lies between two pieces of text."""
-        view_of = self.cascade.view
-        inner = None
+        page, inner = self._page, None
+        passed: list[Element] = []
         while True:
             if inner is None:
                 while node.next_sibling is None:
                     node = node.parent
-                    if view_of(node).breaks_words:
+                    if page.is_block(node):
                         return True
+                    passed.append(node)
             node, inner = node.next_sibling if inner is None else inner, None
             if type(node) is Text:
                 if node == later:
-                    return False
-                if node.data.isspace() and not view_of(node.parent).is_removed:
+                    # A rule may yet make a block of one of them. That matters only in a word.
+                    return inside_word and any(map(page.is_made_block, passed))
+                if node.data.isspace():
                     return True
-            elif type(node) is Element and not (view := view_of(node)).is_removed:
-                if view.breaks_words or (node.tag == "img" and node.attr("alt")):
+            elif (
+                type(node) is Element and node.tag not in NEVER_SHOWN and not page.is_removed(node)
+            ):
+                if page.is_block(node) or (node.tag == "img" and node.attr("alt")):
                     return True
+                passed.append(node)
                 inner = next(iter(node), None)
+
+
+def _sorted_out(pieces: list[str], doubtful_places: list[int]) -> PageText:
+    """A doubtful piece takes with it those that it touches, though these count as shown too.
+
+    Otherwise a word could be kept from both texts, by making every other letter doubtful.
+    """
+    doubtful, end = [], 0
+    for place in doubtful_places:
+        if place >= end:
+            start, end = place, place + 1
+            while start and pieces[start - 1] != _GAP:
+                start -= 1
+            while end < len(pieces) and pieces[end] != _GAP:
+                end += 1
+            doubtful.append("".join(pieces[start:end]))
+    for place in doubtful_places:
+        pieces[place] = ""
+    return PageText("".join(pieces), doubtful)
 
 
 def _readable_length(pieces: list[str]) -> int:

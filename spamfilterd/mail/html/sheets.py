@@ -1,109 +1,110 @@
 """A page's style sheets, as rules that are filed under the id, class or tag that they select.
 
-Never raises. Time is linear, and `cost` says beforehand how much it will be.
+Never raises. Time is linear.
 """
 
 import re
-from dataclasses import dataclass
-from functools import lru_cache
-from operator import attrgetter
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from spamfilterd.mail.html.declarations import STRING, URL, Style, parse_style, without_comments
+from spamfilterd.mail.html.declarations import BARE_URL, STRING, without_comments
 from spamfilterd.mail.html.media import applies
-from spamfilterd.mail.html.selectors import parse_selectors
+from spamfilterd.mail.html.selectors import keys_of, parse_selectors
 
-_CACHED_SHEET_CHARS = 30_000
-_UP_TO_BRACE = re.compile(r"([^{}]*+)([{}]|\Z)")
-_UP_TO_BRACE_PAST_STRINGS = re.compile(
-    rf"((?>[^{{}}\"'\\uU]++|{STRING}|{URL}|\\.?|[uU])*+)([{{}}]|\Z)"
-)
-_BRACE_MAY_BE_TEXT = re.compile(r"[\"'(\\]")
+# The text of each <style> element, and the at-rule that it stands under.
+Sources = tuple[tuple[str, str], ...]
+
+_MAX_NESTING_CHARS = 200  # of selectors with rules nested in them, which each use them anew
+_UP_TO_BRACE = rf"(?>[^{{}}\"'(\\]++|{STRING}|{BARE_URL}|\\.?|\()*+"
+# A whole rule with nothing nested in it; or else whatever comes before the next brace.
+_RULE_OR_BRACE = re.compile(rf"({_UP_TO_BRACE})(?:\{{({_UP_TO_BRACE})(\}})|([{{}}]|\Z))")
 _STATEMENTS = re.compile(rf"(?:\s*+@[\w-]++(?>[^;\"'(]++|{STRING}|\([^)]*+\))*+;)++")
-_GENERATED_TEXT = re.compile(r"""content\s*:\s*(?:"([^"]+)"|'([^']+)')""")
 
 
-@dataclass(slots=True, eq=False)
-class Rule:
-    """One selector with its declarations. Rules are compared by identity, which is quick."""
+class Rule(NamedTuple):
+    """One selector with its declarations. Rules sort from the weakest to the strongest."""
 
-    rank: tuple[int, int]  # its specificity, and then its place
+    specificity: int
+    place: int
     test: str  # as in Selector
-    needs_test: bool
     condition: str  # "" if every reader gets it. Rules with the same condition apply together
     block: str
-    _style: Style | None = None
-
-    @property
-    def style(self) -> Style:
-        """Parsed on first use, as most of a template's rules match nothing."""
-        self._style = self._style or parse_style(self.block)
-        return self._style
 
 
 class StyleSheet:
-    def __init__(self, sources: tuple[tuple[str, str], ...]) -> None:
-        """Each source is the text of a <style> element, and the at-rule that it stands under."""
-        self.rules: dict[str, list[Rule]] = {}
-        self.generated_text: list[str] = []  # what ::before and ::after add to the page
-        self._count = 0
-        for css, at_rule in sources:
-            self._add_source(
-                without_comments(css).replace("<!--", " ").replace("-->", " "), at_rule
-            )
-        self.has_ids = any(key[0] == "#" for key in self.rules)
+    """Most of a template's rules match nothing, so each is parsed only when its key is met."""
 
-    def candidates(self, tag: str, classes: str, name: str) -> list[Rule]:
-        """The rules that are filed under anything that an element has, weakest first."""
-        rules = self.rules
-        found = [*rules.get("*", ()), *rules.get(tag, ())]
-        for one in set(classes.lower().split()):
-            found += rules.get("." + one, ())
-        if name:
-            found += rules.get("#" + name.lower(), ())
-        found.sort(key=_RANK)
-        return found
+    def __init__(self, sources: Sources) -> None:
+        self._written = list(written_rules(sources))
+        self._places: dict[str, set[int]] = {}  # in that list, by key
+        self._parsed: dict[int, list[tuple[str, Rule]]] = {}
+        self._rules: dict[str, list[Rule]] = {}
+        for place, (selectors, _, _) in enumerate(self._written):
+            for key in keys_of(selectors):
+                self._places.setdefault(key, set()).add(place)
 
-    def _add_source(self, css: str, at_rule: str) -> None:
-        # For each open brace: the selectors that its declarations are for, and their condition.
-        enclosing = [("", _condition("", at_rule) if at_rule else "")]
-        pieces = _UP_TO_BRACE_PAST_STRINGS if _BRACE_MAY_BE_TEXT.search(css) else _UP_TO_BRACE
-        is_damaged = False
-        for text, brace in pieces.findall(css):
-            selectors, condition = enclosing[-1]
-            if brace != "{":
-                self._add_rule(selectors, condition, text)
-                is_damaged = len(enclosing) == 1  # a stray brace spoils the rule after it
-                del enclosing[max(1, len(enclosing) - 1) :]
-                continue
-            if selectors:  # a nested rule, which only newer clients follow
-                block, _, text = text.rpartition(";")
-                self._add_rule(selectors, condition, block)
-                condition = condition if condition is None else "nested"
-                text = text.replace("&", "*")
-            elif ";" in text and (statements := _STATEMENTS.match(text)):
-                text = text[statements.end() :]
-            if is_damaged and condition is not None:
-                condition, is_damaged = "damaged", False
-            text = text.strip()
-            if text.startswith("@"):
-                enclosing.append((selectors[:200], _condition(condition, text)))
-            else:
-                enclosing.append((text, condition))
+    def candidates(self, keys: set[str]) -> list[Rule]:
+        """The rules under any of an element's keys, weakest first."""
+        found = []
+        for key in keys & self._places.keys():
+            if key not in self._rules:
+                parsed = (pair for place in self._places[key] for pair in self._parse(place))
+                self._rules[key] = [rule for its_key, rule in parsed if its_key == key]
+            found += self._rules[key]
+        return sorted(found)
 
-    def _add_rule(self, selectors: str, condition: str | None, block: str) -> None:
-        if not selectors or condition is None or ":" not in block:
-            return
-        if "content" in block:
-            self.generated_text += map("".join, _GENERATED_TEXT.findall(block))
-        self._count += 1
-        for key, test, needs_test, specificity, is_certain in parse_selectors(selectors):
-            when = condition or ("" if is_certain else "uncertain")
-            rule = Rule((specificity, self._count), test, needs_test, when, block)
-            self.rules.setdefault(key, []).append(rule)
+    def _parse(self, place: int) -> list[tuple[str, Rule]]:
+        if place not in self._parsed:
+            selectors, condition, block = self._written[place]
+            self._parsed[place] = [
+                (
+                    key,
+                    Rule(
+                        specificity, place, test, condition or ("" if is_sure else "unsure"), block
+                    ),
+                )
+                for key, test, specificity, is_sure in parse_selectors(selectors)
+            ]
+        return self._parsed[place]
 
 
-_RANK = attrgetter("rank")
-_cached_sheet = lru_cache(maxsize=32)(StyleSheet)
+def written_rules(sources: Sources) -> Iterator[tuple[str, str, str]]:
+    """The selectors, condition and declarations of each rule that some reader gets."""
+    for css, at_rule in sources:
+        css = without_comments(css)
+        if "<!--" in css or "-->" in css:
+            css = css.replace("<!--", " ").replace("-->", " ")
+        for selectors, condition, block in _rules_in(css, at_rule):
+            if selectors and condition is not None and ":" in block:
+                yield selectors, condition, block
+
+
+def _rules_in(css: str, at_rule: str) -> Iterator[tuple[str, str | None, str]]:
+    # For each open brace: the selectors that its declarations are for, and their condition.
+    enclosing = [("", _condition("", at_rule) if at_rule else "")]
+    is_damaged = False
+    for text, block, closed, brace in _RULE_OR_BRACE.findall(css):
+        selectors, condition = enclosing[-1]
+        if not closed and brace != "{":
+            yield selectors, condition, text
+            is_damaged = len(enclosing) == 1  # a stray brace spoils the rule after it
+            del enclosing[max(1, len(enclosing) - 1) :]
+            continue
+        if selectors:  # a nested rule, which only newer clients follow
+            before, _, text = text.rpartition(";")
+            yield selectors, condition, before
+            text, condition = text.replace("&", "*"), None if condition is None else "nested"
+        elif ";" in text and (statements := _STATEMENTS.match(text)):
+            text = text[statements.end() :]
+        if is_damaged and condition is not None:
+            condition, is_damaged = "damaged", False
+        text = text.strip()
+        if text[:1] == "@":
+            text, condition = selectors, _condition(condition, text)
+        if closed:
+            yield text, condition, block
+        else:
+            enclosing.append((text[-_MAX_NESTING_CHARS:], condition))
 
 
 def _condition(outer: str | None, at_rule: str) -> str | None:
@@ -112,14 +113,3 @@ def _condition(outer: str | None, at_rule: str) -> str | None:
     if outer is None or answer is False:
         return None
     return outer if answer else (outer + at_rule)[-500:]
-
-
-def cost(css: str) -> int:
-    """Of parsing a sheet, in the steps of MAX_STYLE_STEPS."""
-    return len(css) // 16 + 4 * (css.count("{") + css.count(",")) + sum(map(css.count, "};"))
-
-
-def style_sheet(sources: tuple[tuple[str, str], ...]) -> StyleSheet:
-    """A sender's template has the same sheets in each message, so the latest ones are kept."""
-    is_small = sum(len(css) + len(at_rule) for css, at_rule in sources) <= _CACHED_SHEET_CHARS
-    return _cached_sheet(sources) if is_small else StyleSheet(sources)

@@ -7,7 +7,12 @@ from spamfilterd.mail.html import colours
 from spamfilterd.mail.html.colours import Colour
 from spamfilterd.mail.html.declarations import INHERIT, UNKNOWN, Properties
 from spamfilterd.mail.html.geometry import FAR_PIXELS, Box, judge_box, may_move_back
-from spamfilterd.mail.html.lengths import USUAL_FONT_PIXELS, pixels
+from spamfilterd.mail.html.lengths import (
+    TINY_FONT_PIXELS,
+    UNREADABLE_FONT_PIXELS,
+    USUAL_FONT_PIXELS,
+    pixels,
+)
 
 
 class Sight(IntEnum):
@@ -38,9 +43,6 @@ class Look(NamedTuple):
 
 REMOVED = Look(Sight.HIDDEN, "none", Box.GONE)
 
-# Each pair is the limit for hidden text, and the one for doubtful text.
-_UNREADABLE_PIXELS, _TINY_PIXELS = 2.0, 5.0
-_NO_CONTRAST, _FAINT_CONTRAST = 36, 75  # #f3f3f3 and #e6e6e6 on white
 _FADED = 0.05
 _DECORATIONS = ("text-shadow", "text-stroke", "text-stroke-width", "background-clip")
 _RARE = frozenset({*_DECORATIONS, "animation", "animation-name", "unicode-bidi"})
@@ -98,13 +100,13 @@ def look_inside(outer: Look, tag: str, style: Properties) -> Look:
     if is_unsure:
         box = max(box, Box.DOUBTFUL)
 
-    if invisible or box >= Box.OUT_OF_SIGHT or font <= _UNREADABLE_PIXELS or display == FOLDED:
+    if invisible or box >= Box.OUT_OF_SIGHT or font <= UNREADABLE_FONT_PIXELS or display == FOLDED:
         sight = Sight.HIDDEN
     else:
         sight = _legibility(ink if fill == "currentcolor" else fill, paper, opacity, decorated)
         if box is Box.SHIFTED or indented:
             sight = max(sight, Sight.SHIFTED)
-        elif box is Box.DOUBTFUL or font <= _TINY_PIXELS:
+        elif box is Box.DOUBTFUL or font <= TINY_FONT_PIXELS:
             sight = max(sight, Sight.DOUBTFUL)
     return Look(
         sight, display, box, invisible, indented, indent, font, opacity, ink, fill, paper,
@@ -139,6 +141,6 @@ def _legibility(ink: Colour | str, paper: Colour | str, opacity: float, decorate
     if isinstance(ink, str) or isinstance(paper, str):
         return Sight.DOUBTFUL
     contrast = colours.contrast(ink, paper) * opacity
-    if contrast > _FAINT_CONTRAST:
+    if contrast > colours.FAINT_CONTRAST:
         return Sight.SHOWN
-    return Sight.DOUBTFUL if decorated or contrast > _NO_CONTRAST else Sight.HIDDEN
+    return Sight.DOUBTFUL if decorated or contrast > colours.NO_CONTRAST else Sight.HIDDEN

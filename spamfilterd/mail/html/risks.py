@@ -1,0 +1,268 @@
+"""What a block of CSS might do to the visibility of text, boiled down to the bits of one integer.
+
+This is the quick first pass over a page. It tracks the set of brightnesses that the ink and the
+paper may have, and a few warning signs. Text with no sign, whose ink cannot be near its paper, is
+shown for certain; that is nearly all text. Only the rest goes through the full cascade. So a
+doubt here must set a bit, and may never clear one. Never raises.
+"""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+from spamfilterd.mail.html.colours import FAINT_CONTRAST, Colour
+from spamfilterd.mail.html.declarations import (
+    CACHED_CHARS,
+    INHERIT,
+    UNKNOWN,
+    Properties,
+    is_followed,
+    parse_declaration,
+    without_comments,
+)
+from spamfilterd.mail.html.geometry import CRAMPED_PIXELS, FAR_PIXELS
+from spamfilterd.mail.html.lengths import TINY_FONT_PIXELS, pixels
+
+# A change is the bits that it keeps and the bits that it adds. A block's normal declarations make
+# one, and its important ones another.
+Change = tuple[int, int]
+Changes = tuple[Change, Change]
+NO_CHANGE: Change = (-1, 0)
+NO_CHANGES: Changes = (NO_CHANGE, NO_CHANGE)
+
+_LEVELS = 12  # of brightness, with a bit each for the ink and the paper
+_LEVEL_WIDTH = 766 / _LEVELS
+INK = (1 << _LEVELS) - 1
+_PAPER = INK << _LEVELS
+(
+    # These are passed on to the elements inside.
+    SMALL_FONT, UNUSUAL, BACKWARDS, MAYBE_GONE, GONE,
+    # These are about one element alone: the values that it may have, and what it may inherit.
+    NO_BOX, INLINE, BLOCK, _HIDES_FOR_SOME, _SHOWS_FOR_SOME, _CLIPS, _THIN,
+    MAKES_BLOCKS, _OUTER_INK, _OUTER_PAPER, _OUTER_FONT,
+) = (1 << bit for bit in range(2 * _LEVELS, 2 * _LEVELS + 16))  # fmt: skip
+DISPLAY = NO_BOX | INLINE | BLOCK | _HIDES_FOR_SOME | _SHOWS_FOR_SOME
+COLOURS = INK | _PAPER | _OUTER_INK | _OUTER_PAPER
+_STATE = NO_BOX - 1
+_SIGNS = SMALL_FONT | UNUSUAL | BACKWARDS | MAYBE_GONE | GONE
+_FACETS = ((_OUTER_INK, INK), (_OUTER_PAPER, _PAPER), (_OUTER_FONT, SMALL_FONT))
+
+
+class Step(NamedTuple):
+    """From the state that an element inherits to its own."""
+
+    kept: int = _STATE
+    added: int = 0
+    display: int = 0  # the values that styles may give it
+
+
+_PLAIN_SIZE = re.compile(
+    r"(?:margin|padding)[a-z-]*+:(?> *+(?:\d\d?px|0|auto))++"
+    r"|(?:m..-)?(?:width|height|line-height): *+(?:[1-9]\d++(?:px|%)|auto)"
+)
+_WELL_ENCLOSED = re.compile(r"""(?>[^"'(\[{\\]++|"[^"\\\n]*+"|'[^'\\\n]*+'|\([^()\[{\\]*+\))*+""")
+_OFFSETS = ("margin", "padding", "left", "top", "right", "bottom", "text-indent")
+_SIZES = ("width", "height")
+_HARMLESS = {
+    "visibility": ("visible", INHERIT), "opacity": ("1",), "zoom": ("1", "100%", "normal"),
+    "background-image": ("none", "picture"), "unicode-bidi": ("normal", "embed", "isolate"),
+    "-webkit-text-fill-color": (INHERIT, "currentcolor"), "position": ("static", "relative"),
+}  # fmt: skip
+_NEVER_HIDE = ("direction", "text-shadow", "background-clip", "text-stroke", "text-stroke-width")
+
+
+def is_plain(state: int) -> bool:
+    """Whether every reader sees text that is in this state."""
+    return not (state & _SIGNS or state & state >> _LEVELS & INK)
+
+
+def as_possible(added: int) -> Change:
+    """The change by a rule that only some readers get."""
+    if added & NO_BOX:
+        return -1, added & ~NO_BOX | _HIDES_FOR_SOME
+    return -1, added | _SHOWS_FOR_SOME if added & DISPLAY else added
+
+
+def matters(changes: Changes) -> bool:
+    """What can only make a font larger is passed over."""
+    return bool((changes[0][1] | changes[1][1]) & ~_OUTER_FONT)
+
+
+def only_shows(changes: Changes) -> bool:
+    return not (changes[0][1] | changes[1][1]) & ~(BLOCK | MAKES_BLOCKS | _OUTER_FONT)
+
+
+def inline_step(style: str) -> Step | None:
+    """For an element with nothing but a style attribute. None if it needs a closer look."""
+    if len(style) > CACHED_CHARS:
+        return None
+    return _inline_step(style)
+
+
+@lru_cache(maxsize=2048)  # templates repeat their styles, within a message and across senders
+def _inline_step(style: str) -> Step | None:
+    changes = changes_of(style)
+    if changes == NO_CHANGES:
+        return _NO_STEP
+    step = _step(changes)
+    return None if step.display & NO_BOX else step  # a rule might undo that
+
+
+def layered_step(
+    weakest: Change, presentation: str, ruled: tuple[Changes, ...], style: str
+) -> Step:
+    make = _layered_step if len(style) <= CACHED_CHARS else _layered_step.__wrapped__
+    return make(weakest, presentation, ruled, style)
+
+
+@lru_cache(maxsize=1024)
+def _layered_step(
+    weakest: Change, presentation: str, ruled: tuple[Changes, ...], style: str
+) -> Step:
+    inline = changes_of(style)
+    changes = [weakest, changes_of(presentation)[0]] if presentation else [weakest]
+    for importance in (0, 1):
+        # The rules come in no order, so the value of any of them may be the one that wins.
+        kept, added = NO_CHANGE
+        for rule in ruled:
+            kept, added = kept & rule[importance][0], added | rule[importance][1]
+        changes += ((kept, added), inline[importance])
+    return _step(changes)
+
+
+@lru_cache(maxsize=256)
+def _finished(own: int) -> Step:
+    kept = _SIGNS & ~SMALL_FONT
+    for inherits, facet in _FACETS:
+        if own & inherits:
+            kept |= facet
+    if own & NO_BOX:
+        own |= MAYBE_GONE if own & _SHOWS_FOR_SOME else UNUSUAL if own & (INLINE | BLOCK) else GONE
+    elif own & _HIDES_FOR_SOME:
+        own |= MAYBE_GONE
+    if own & _CLIPS and own & _THIN:
+        own |= UNUSUAL
+    return Step(kept, own & _STATE, own & (DISPLAY | MAKES_BLOCKS))
+
+
+def _step(changes: Iterable[Change]) -> Step:
+    """The changes come weakest first."""
+    own = _OUTER_INK | _OUTER_PAPER | _OUTER_FONT
+    for kept, added in changes:
+        own = own & kept | added
+    return _finished(own)
+
+
+def changes_of(block: str) -> Changes:
+    look_up = _declared if len(block) <= CACHED_CHARS else _declared.__wrapped__
+    changes = [NO_CHANGE, NO_CHANGE]
+    for place, kept, added in filter(None, map(look_up, without_comments(block).split(";"))):
+        before = changes[place]
+        changes[place] = before[0] & kept, before[1] & kept | added
+    return changes[0], changes[1]
+
+
+@lru_cache(maxsize=4096)
+def _declared(text: str) -> tuple[int, int, int] | None:
+    """One declaration's place in Changes, and its change."""
+    text = text.strip(" \t\r\n")
+    if _PLAIN_SIZE.fullmatch(text):
+        return None
+    if not _WELL_ENCLOSED.fullmatch(text):  # then it was not a declaration's end that cut it off
+        return 1, -1, UNUSUAL | INLINE | BLOCK
+    if not is_followed(text.partition(":")[0].rstrip().lower()):
+        return None
+    if not (parsed := parse_declaration(text)):
+        return None
+    place, (kept, added) = parsed[0], change_of(parsed[1])
+    if (kept, added) == NO_CHANGE:
+        return None
+    return (1, -1, added) if place == 2 else (place, kept, added)  # only in quirks mode
+
+
+def change_of(properties: Properties) -> Change:
+    kept, added = NO_CHANGE
+    for name, value in properties.items():
+        if name == "color":
+            kept, added = kept & ~(INK | _OUTER_INK), added | _ink(value)
+        elif name == "background-color":
+            kept, added = kept & ~(_PAPER | _OUTER_PAPER), added | _paper(value)
+        elif name == "font-size":
+            kept, added = kept & ~(SMALL_FONT | _OUTER_FONT), added | _font(value)
+        elif name == "display":
+            kept, added = kept & ~DISPLAY, added | _display(value)
+        else:
+            added |= _other(name, value)
+    return kept, added
+
+
+def _levels(colour: Colour, margin: float) -> int:
+    """The levels within `margin` of a colour's. No contrast is less than the one in brightness."""
+    brightness = colour.red + colour.green + colour.blue
+    lowest, highest = (int(max(0, brightness + way) / _LEVEL_WIDTH) for way in (-margin, margin))
+    return ((2 << highest) - (1 << lowest)) & INK
+
+
+def _ink(value: Colour | str) -> int:
+    if isinstance(value, str):
+        return _OUTER_INK if value == INHERIT else UNUSUAL
+    return _levels(value, FAINT_CONTRAST / value.alpha - FAINT_CONTRAST) if value.alpha else INK
+
+
+def _paper(value: Colour | str) -> int:
+    if isinstance(value, str) or 0 < value.alpha < 1:
+        return _PAPER
+    return _levels(value, FAINT_CONTRAST) << _LEVELS if value.alpha else _OUTER_PAPER
+
+
+def _font(value: str) -> int:
+    if value == INHERIT:
+        return _OUTER_FONT
+    alone, relative = pixels(value, 0, 0), pixels(value, 1, 1)
+    if alone is None or relative is None:
+        return UNUSUAL
+    if alone == relative:
+        return SMALL_FONT if alone <= TINY_FONT_PIXELS else 0
+    return _OUTER_FONT if relative >= 1 else SMALL_FONT
+
+
+def _display(value: str) -> int:
+    if value == UNKNOWN or "column" in value:
+        return UNUSUAL | INLINE | BLOCK
+    if "flex" in value or "grid" in value or "box" in value:
+        return BLOCK | MAKES_BLOCKS  # of its children
+    return NO_BOX if value == "none" else INLINE if value in ("inline", "contents") else BLOCK
+
+
+def _other(name: str, value: Colour | str) -> int:
+    if value in _HARMLESS.get(name, ()) or name in _NEVER_HIDE or value == "none":
+        return 0
+    if not isinstance(value, str) or value == UNKNOWN:
+        return _THIN if name.endswith(_SIZES) else UNUSUAL
+    if value == "auto" and not name.startswith("overflow"):
+        return 0
+    if name in ("position", "float"):
+        return MAKES_BLOCKS
+    if name == "unicode-bidi":
+        return BACKWARDS
+    if name.startswith("overflow"):
+        return 0 if value == "visible" else _CLIPS
+    size = pixels(value)
+    if name == "line-height":
+        return _THIN if size is not None and size < (0.4 if value[-1].isdigit() else 4) else 0
+    if name.endswith(_SIZES):
+        return _THIN if size is not None and size < CRAMPED_PIXELS else 0
+    if name.startswith(_OFFSETS):
+        # Three offsets can add up, and `right` and `bottom` move the other way.
+        limit = FAR_PIXELS / (
+            3 if name.startswith(("margin", "padding")) and value[0] != "-" else 9
+        )
+        return UNUSUAL if abs(size or 0) >= limit else 0
+    if name == "letter-spacing":
+        return UNUSUAL if (size or 0) < -1 else 0
+    return UNUSUAL if name != "z-index" or value.startswith("-") else 0
+
+
+EMPTY_PAGE = _ink(Colour(0, 0, 0)) | _paper(Colour(255, 255, 255))
+_NO_STEP = Step()
