@@ -7,7 +7,7 @@ import numpy as np
 from spamfilterd.model.linear import SPAM_POINTS
 
 LEAST_PER_CLASS = 10
-INVERTED_PAIRS = 0.85
+INVERTED_PAIRS = 0.75
 # Spam that a model missed mostly comes nearer to the threshold than this. Ordinary ham does not.
 NEAR_MISS_POINTS = 4.0
 

@@ -17,17 +17,16 @@ from spamfilterd.model.linear import SPAM_POINTS
 MAX_LABELS = 250
 MARGIN_POINTS = 30.0  # how far past the threshold the SVM would like each label
 RIDGE = 0.05  # the SVM's 1 / 2C
-HALF_STRENGTH_LABELS = 2  # with this many of the rarer class, the trend has half its strength
-# The threshold stays this many standard deviations above the ham, and this far towards the spam.
-HAM_SPREADS, TOWARDS_SPAM = 2.7, 0.68
 # A few labels show little of the ham, so the first points of a rise are ignored: this many, and
 # more by the share of the labelled spam that the base model catches anyway.
-LEAST_DEAD_ZONE, DEAD_ZONE_IF_ALL_CAUGHT = 2.0, 9.0
+LEAST_DEAD_ZONE, DEAD_ZONE_IF_ALL_CAUGHT = 1.5, 6.0
+# A fall can only save ham that is at risk, and otherwise loses spam. So it counts by the share of
+# the labelled ham that scores above AT_RISK_POINTS.
+AT_RISK_POINTS, FALL_PER_SHARE_AT_RISK, MAX_FALL_SHARE = 2.0, 3.0, 0.6
 POINTS_PER_LABEL, MAX_POINTS = 1.0, 50.0  # how far the trend may move a message
 
 _INTERCEPT = 100.0  # a constant added to the kernel, which gives an all but free intercept
 _MAX_ROUNDS = 20
-_LEAST_HAM_FOR_LIFT = 5
 
 Floats = NDArray[np.float64]
 
@@ -51,8 +50,8 @@ class TrendFitter:
     def fit(self, samples: Sequence[Sample]) -> Trend | None:
         samples = [sample for sample in samples if sample.ids.size]
         spam = np.array([sample.spam for sample in samples], bool)
-        rarer = min(spam.sum(), (~spam).sum())
-        if not rarer:  # one class alone cannot show which of its features the other has too
+        # One class alone cannot show which of its features the other has too.
+        if spam.all() or not spam.any():
             return None
         points = np.array([sample.points for sample in samples])
         sizes = np.array([sample.ids.size for sample in samples])
@@ -60,15 +59,15 @@ class TrendFitter:
         cosines = self._shared_features(samples, slots, sizes) / np.sqrt(np.outer(sizes, sizes))
         sides = np.where(spam, 1, -1)
         wanted_shifts = SPAM_POINTS + sides * MARGIN_POINTS - points
-        duals, left_out_shifts = _solve_svm(cosines, sides, wanted_shifts)
+        duals = _solve_svm(cosines, sides, wanted_shifts)
 
-        strength = rarer / (rarer + HALF_STRENGTH_LABELS)
-        per_feature = np.repeat(strength * duals / np.sqrt(sizes), sizes)
+        per_feature = np.repeat(duals / np.sqrt(sizes), sizes)
         caught = float((points[spam] >= SPAM_POINTS).mean())
+        at_risk = float((points[~spam] > AT_RISK_POINTS).mean())
         return Trend(
             weights=np.bincount(slots, per_feature, TREND_SLOTS).astype(np.float32).tobytes(),
-            lift=float(strength * _room_above_ham(points + strength * left_out_shifts, spam)),
             dead_zone=LEAST_DEAD_ZONE + DEAD_ZONE_IF_ALL_CAUGHT * caught,
+            fall_share=min(FALL_PER_SHARE_AT_RISK * at_risk, MAX_FALL_SHARE),
             limit=min(POINTS_PER_LABEL * len(samples), MAX_POINTS),
         )
 
@@ -90,8 +89,8 @@ class TrendFitter:
         return overlaps
 
 
-def _solve_svm(kernel: Floats, sides: Ids, wanted: Floats) -> tuple[Floats, Floats]:
-    """Each label's dual weight, and the shift that it would get from a fit without it.
+def _solve_svm(kernel: Floats, sides: Ids, wanted: Floats) -> Floats:
+    """Each label's dual weight.
 
     This is an active-set method. For the labels that fall short of their margin, the squared hinge
     is a plain square, so the SVM is a ridge regression on those labels alone. Solve that, see
@@ -109,23 +108,4 @@ def _solve_svm(kernel: Floats, sides: Ids, wanted: Floats) -> tuple[Floats, Floa
         falls_short = sides * (wanted - (kernel + _INTERCEPT) @ duals) > 0
         if np.array_equal(np.flatnonzero(falls_short), active):
             break
-    # Leaving out an inactive label changes nothing. For an active one, ridge regression has a
-    # closed leave-one-out formula: the residual is its weight over its entry on the inverse's
-    # diagonal.
-    left_out = kernel @ duals
-    residuals = duals[active] / np.diag(np.linalg.inv(system[np.ix_(active, active)]))
-    left_out[active] = wanted[active] - residuals - _INTERCEPT * duals.sum()
-    return duals, left_out
-
-
-def _room_above_ham(points: Floats, spam: NDArray[np.bool_]) -> float:
-    """How far all mail can be lifted with the labelled ham still safely under the threshold.
-
-    Ham that was reported for being flagged scores high, and so leaves no room.
-    """
-    ham = points[~spam]
-    if len(ham) < _LEAST_HAM_FOR_LIFT:
-        return 0.0
-    spread = HAM_SPREADS * (1 + 1 / len(ham)) * ham.std(ddof=1)
-    gap = TOWARDS_SPAM * (points[spam].mean() - ham.mean())
-    return max(float(SPAM_POINTS - ham.mean() - max(spread, gap)), 0.0)
+    return duals

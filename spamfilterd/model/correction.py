@@ -24,17 +24,17 @@ def trend_slots(ids: Ids) -> NDArray[np.intp]:
 
 class Trend(Struct, frozen=True):
     weights: bytes  # TREND_SLOTS of float32
-    lift: float  # points added to all mail
     dead_zone: float = field(name="doubt")  # points of a rise that are ignored
     limit: float  # the most points either way
+    fall_share: float = 1.0  # how much of a fall counts
 
     def shift(self, ids: Ids) -> float:
         if not ids.size:
             return 0.0
         weights = np.frombuffer(self.weights, np.float32).take(trend_slots(ids))
-        drift = float(weights.sum()) / math.sqrt(ids.size) + self.lift
+        drift = float(weights.sum()) / math.sqrt(ids.size)
         if drift < 0:
-            return max(drift, -self.limit)
+            return max(drift * self.fall_share, -self.limit)
         return min(max(drift - self.dead_zone, 0.0), self.limit)
 
 
