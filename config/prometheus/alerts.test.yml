@@ -294,3 +294,17 @@ tests:
           - exp_labels: {job: spamfilterd, instance: bad, severity: warning, direction: to_ham}
             exp_annotations:
               summary: Users rescue over 0.5% of their good mail from Junk. Run `spamfilter status`.
+
+  - interval: 1m
+    input_series:
+      - series: spamfilterd_suspect_accounts{job="spamfilterd",instance="bad"}
+        values: 0 0 1 1
+      - series: spamfilterd_suspect_accounts{job="spamfilterd",instance="good"}
+        values: 0x3
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: SpamfilterdAccountStolen
+        exp_alerts:
+          - exp_labels: {job: spamfilterd, instance: bad, severity: critical}
+            exp_annotations:
+              summary: An account seems to be sending spam. Run `spamfilter account list`.

@@ -139,3 +139,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Users rescue over 0.5% of their good mail from Junk. Run `spamfilter status`.
+
+      - alert: SpamfilterdAccountStolen
+        expr: spamfilterd_suspect_accounts > 0
+        labels: {severity: critical}
+        annotations:
+          summary: An account seems to be sending spam. Run `spamfilter account list`.

@@ -14,6 +14,7 @@ import msgspec
 from spamfilterd.base import control
 from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.checks.site import SITE_KEYS
+from spamfilterd.learning.outbound_publisher import publish_keys, publish_suspects
 from spamfilterd.learning.publisher import Publisher
 from spamfilterd.settings.load import Settings
 from spamfilterd.settings.sending import decode_settings
@@ -45,6 +46,8 @@ class OpenStore:
             control.ask_learner(self.settings.state_dir, {"do": "sync"}, timeout=SYNC_SECONDS)
         except control.NotRunning:
             Publisher(self.settings, self.database).sync()
+            publish_suspects(self.settings.state_dir, self.database)
+            publish_keys(self.settings.state_dir, self.database)
 
     def settle(self) -> None:
         """Publish, rebuild the active model if its build was deleted, and erase deleted mail."""

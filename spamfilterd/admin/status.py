@@ -11,7 +11,7 @@ from spamfilterd.learning.gate import Judgement
 from spamfilterd.learning.influence import FEW_LABELS, counted, obstacle, trusted_teachers
 from spamfilterd.model.linear import Model
 from spamfilterd.settings.load import Settings
-from spamfilterd.store import hosts, ledger, models
+from spamfilterd.store import hosts, ledger, models, outbound
 from spamfilterd.store.backend import StoreError
 from spamfilterd.store.database import Database, read_state
 
@@ -53,6 +53,7 @@ def gather(
         "ledger": None if database else {"ham": 0, "spam": 0, "corrections": 0, "untried": 0},
         "gate": None,
         "hosts": [],
+        "suspect_accounts": [],
         "next": [],
     }
     if live.source == "file":
@@ -88,7 +89,12 @@ def _add_store(report: Status, connection: Connection, settings: Settings) -> No
     report["model"].update(number=active.number, pinned=state.pinned)
     report["ledger"] = {**counts, "corrections": acting, "untried": untried}
     report["hosts"] = msgspec.to_builtins(hosts.listed(connection))
+    report["suspect_accounts"] = [one._asdict() for one in outbound.suspects(connection)]
     advice = report["next"]
+    advice += [
+        f"Change the password of {one['account']}, then run `spamfilter account clear` on it."
+        for one in report["suspect_accounts"]
+    ]
     if judged := [row for row in recipes if row.gate]:
         judgement = msgspec.json.decode(judged[-1].gate, type=Judgement)
         number, text = judged[-1].number, judgement.describe()

@@ -27,6 +27,7 @@ COMMAND_MODULES = {
     "status": "status",
     "model": "model",
     "ledger": "ledger",
+    "account": "account",
     "check": "admin",
     "reload": "admin",
     "health": "admin",

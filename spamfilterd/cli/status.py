@@ -82,5 +82,8 @@ def _lines(report: Status) -> Iterator[tuple[str, str]]:
             f"last contact {host['last_contact_seconds']:.0f} s ago" + ", BEHIND" * host["behind"]
         )
         yield "Hosts", f"{host['name']} ({host['state_dir']}): model {host['model']}, {contact}"
+    for suspect in report["suspect_accounts"]:
+        since = local_time(suspect["since"])
+        yield "Suspect", f"{suspect['account']} seems STOLEN since {since}: {suspect['reason']}"
     for line in report["next"] or ["Nothing."]:
         yield "Next", line

@@ -18,6 +18,7 @@ class Assessment(Struct, frozen=True):
     unseen: float | None = None  # the share of features that are new to the model, if it was asked
     is_stand_in: bool = False  # the starter scored in place of an unusable model, so only tag
     is_wanted: bool = False  # by a recipient at least, so it is neither held nor rejected
+    is_from_suspect: bool = False  # outbound, from an account that seems to be stolen
     hashed_ids: bytes = b""  # all of the message's, if the model has worked them out
 
     @property

@@ -13,9 +13,12 @@ from spamfilterd.checks.sender_checks import SenderChecks
 from spamfilterd.checks.site import Site
 from spamfilterd.engine.assessment import Assessment
 from spamfilterd.engine.content import assess_content
+from spamfilterd.engine.correspondents import relation
 from spamfilterd.engine.recall import Recall
 from spamfilterd.mail.envelope import Envelope
 from spamfilterd.mail.message import Message
+from spamfilterd.mail.threads import account_of
+from spamfilterd.model.correspondence import LiveOutbound
 from spamfilterd.model.evidence import Evidence
 from spamfilterd.model.live import LiveModel
 from spamfilterd.policy.decide import Policy
@@ -38,6 +41,7 @@ class Engine:
         self.model = model or LiveModel(settings)
         self._recipient_lists = RecipientLists(settings)
         self._recall = Recall(settings)
+        self._outbound = LiveOutbound(settings.state_dir)
 
     def assess(
         self, message: Message, envelope: Envelope, facts: Facts, detailed: bool = False
@@ -56,14 +60,20 @@ class Engine:
         assessment = assess_content(active.base, active.correction, message, signs, detailed)
         if facts.blocklists and not message.gtube:
             assessment.evidence.extend(self._blocklist_evidence(facts))
+        if not (message.gtube or is_outbound):
+            related = relation(self._outbound.known(), message, envelope, facts)
+            is_wanted |= related.is_wanted
+            if related.evidence:
+                assessment.evidence.append(related.evidence)
         users = () if is_outbound else envelope.recipients
         threshold = self.policy.tag_score(envelope)
         assessment = self._recall.applied(assessment, active, message, facts, users, threshold)
-        if is_wanted:
-            assessment = msgspec.structs.replace(assessment, is_wanted=True)
-        if active.tag_only:
-            return msgspec.structs.replace(assessment, is_stand_in=True)
-        return assessment
+        return msgspec.structs.replace(
+            assessment,
+            is_stand_in=assessment.is_stand_in or active.tag_only,
+            is_wanted=assessment.is_wanted or is_wanted,
+            is_from_suspect=is_outbound and self._outbound.is_suspect(account_of(envelope)),
+        )
 
     def assess_stored(self, message: Message, detailed: bool = False) -> Assessment:
         """For mail from a file, whose facts are those that were recorded in it."""

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from spamfilterd.mail import addresses
 from spamfilterd.mail.message import Message
-from spamfilterd.model.personal import without_extension
+from spamfilterd.mail.threads import person
 
 MAX_ADDRESSES = 5
 _RECIPIENT_FIELDS = (b"x-original-to", b"delivered-to", b"envelope-to")
@@ -34,7 +34,7 @@ def delivered_to(message: Message, login: str) -> list[str]:
     if "@" not in login:  # a system user: the sender's word will do for the domain
         shown = addresses.parse_mailboxes(message.header(b"to") + b"," + message.header(b"cc"))
         found += [one.address for one in shown if one.address.rpartition("@")[0] == login]
-    plain = (without_extension(one) for one in found if addresses.is_plain_address(one))
+    plain = (person(one) for one in found if addresses.is_plain_address(one))
     return [one for one in dict.fromkeys(plain) if one != login][:MAX_ADDRESSES]
 
 

@@ -35,10 +35,11 @@ def make_taught_entry(site: Site, message: Message, spam: bool, login: str) -> E
 
 
 def _newsletter(message: Message, facts: Facts) -> str:
-    """The domain of mail that offers to unsubscribe, unless it was asked to vouch and did not."""
+    """Its domain. Spam offers to unsubscribe too, but that is seldom proven to be its author's."""
     domain = message.author.domain
-    is_disowned = bool(facts.dkim and facts.spf) and not vouches_for(facts, domain)
-    return "" if is_disowned or not domain.isprintable() else registered_domain(domain)
+    is_unchecked = facts == Facts() and b"list-unsubscribe" in message.fields
+    is_genuine = is_unchecked or vouches_for(facts, domain)
+    return registered_domain(domain) if is_genuine and domain.isprintable() else ""
 
 
 def decoded_facts(stored: StoredMail) -> Facts | None:

@@ -6,11 +6,7 @@ starter. Raises StoreError or OSError, and then every published file is still wh
 """
 
 import contextlib
-import fcntl
 import logging
-import os
-import threading
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import msgspec
@@ -26,7 +22,7 @@ from spamfilterd.model.published import LiveFiles, Published, map_model, stamp
 from spamfilterd.settings.load import Settings
 from spamfilterd.store import models
 from spamfilterd.store.database import Database, StoreState, read_state
-from spamfilterd.store.ownership import as_owner, make_folder
+from spamfilterd.store.ownership import as_owner, locked_folder
 from spamfilterd.store.schema import STARTER
 
 log = logging.getLogger(__name__)
@@ -53,7 +49,6 @@ class Publisher:
         self._settings, self._database = settings, database
         self._site = Site(settings)
         self._files = LiveFiles(settings.state_dir)
-        self._lock = threading.Lock()
         self._personal = PersonalPublisher(settings)
         self._forget_messages()
         self._stamps = _Stamps()
@@ -61,7 +56,8 @@ class Publisher:
 
     def sync(self) -> Synced:
         """Publish the store's present state, if it is not published yet."""
-        with self._alone(), self._database.read() as connection:
+        alone = locked_folder(self._settings.state_dir, self._files.folder)
+        with alone, self._database.read() as connection:
             state, last = read_state(connection), self.last
             stamps = self._stamp(last.published) if last else _Stamps()
             if last and last.state.revision == state.revision and stamps == self._stamps:
@@ -93,18 +89,6 @@ class Publisher:
     def _stamp(self, published: Published) -> _Stamps:
         paths = self._files.current, self._files.base_path(published), self._personal.manifest
         return _Stamps(*map(stamp, paths))
-
-    @contextlib.contextmanager
-    def _alone(self) -> Iterator[None]:
-        with self._lock:
-            with as_owner(self._settings.state_dir):
-                make_folder(self._files.folder, 0o750)
-            folder = os.open(self._files.folder, os.O_RDONLY)
-            try:
-                fcntl.flock(folder, fcntl.LOCK_EX)
-                yield
-            finally:
-                os.close(folder)
 
     def _base(
         self, connection: Connection, active: models.Recipe, intact: Synced | None

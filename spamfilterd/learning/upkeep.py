@@ -6,7 +6,7 @@ scikit-learn is loaded only if there is something to fit. Raises SpamfilterError
 import logging
 import time
 
-from spamfilterd.learning import retention
+from spamfilterd.learning import outbound, retention
 from spamfilterd.learning.influence import refit_due
 from spamfilterd.settings.load import Settings
 from spamfilterd.store import ledger, models
@@ -17,6 +17,7 @@ log = logging.getLogger("spamfilterd.trainer")
 
 def keep_up(settings: Settings, database: Database, rebuild: bool) -> None:
     """The caller holds the trainer's lock. `rebuild`: the active model has no usable build."""
+    outbound.expire(database, time.time())
     if deleted := retention.enforce(database, settings.learning, time.time()):
         log.info("deleted %d messages past the ledger's limits", deleted)
     with database.read() as connection:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import msgspec
 
-from spamfilterd.mail import addresses
+from spamfilterd.mail.threads import person
 from spamfilterd.model.memory import Memory
 
 CACHED_FILES = 64
@@ -35,10 +35,9 @@ class PersonalFiles:
 
     def memories(self, recipient: str) -> list[Memory]:
         """Of the users who get this recipient's mail, as far as they have taught anything."""
-        address = addresses.normalise(recipient) if "@" in recipient else recipient.lower()
-        found = self._read(address)
-        if found is None and "+" in address and addresses.is_plain_address(address):
-            found = self._read(without_extension(address))
+        found = self._read(person(recipient))
+        if "+" in recipient:  # which a login may have
+            found = self._read(recipient.strip("<> ").lower()) or found
         if found is None:
             return []
         owners = [found, *map(self._read, found.logins)]
@@ -51,11 +50,6 @@ class PersonalFiles:
             return _decoded(path, status.st_ino, status.st_ctime_ns)
         except (OSError, msgspec.DecodeError):
             return None
-
-
-def without_extension(address: str) -> str:
-    local, at, domain = address.rpartition("@")
-    return local.partition("+")[0] + at + domain
 
 
 @lru_cache(CACHED_FILES)

@@ -23,7 +23,7 @@ OPENING_BYTES = 32  # of a bit set
 
 _SCATTER = np.uint32(0x9E3779B1)
 _WORD = re.compile(r"[^\W\d_]{1,30}")
-_OPENING_CHARS = 300
+_OPENING_CHARS, _FOOTER_CHARS = 300, 1000
 
 Hashes = NDArray[np.uint32]
 
@@ -48,7 +48,11 @@ def is_discussion(message: Message) -> bool:
 
 
 def is_newsletter(message: Message) -> bool:
-    return b"list-unsubscribe" in message.fields and not is_discussion(message)
+    """Whether it offers to unsubscribe."""
+    return not is_discussion(message) and (
+        b"list-unsubscribe" in message.fields
+        or "nsubscribe" in message.text[-_FOOTER_CHARS:].lower()
+    )
 
 
 def text_hashes(ids: Ids) -> Hashes:

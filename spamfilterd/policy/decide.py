@@ -97,7 +97,7 @@ class Policy:
             action = _action(bands, firm_score)
             if action == _action(bands, score) == "tag":
                 choices.add((action, ""))
-            elif _is_role_address(recipient):
+            elif is_role_address(recipient):
                 choices.add(("tag", "postmaster"))
             elif action == "reject" and (reason := self._cannot_reject(envelope.client)):
                 choices.add((_action(bands._replace(reject=math.inf), firm_score), reason))
@@ -117,16 +117,17 @@ class Policy:
         self, assessment: Assessment, firm_score: float, envelope: Envelope
     ) -> Verdict:
         required, wanted = self.settings.outbound_score, self.settings.outbound_action
-        spam = assessment.score >= required
+        spam = assessment.score >= required or assessment.is_from_suspect
         action: Action = "accept"
-        is_report = all(map(_is_role_address, envelope.recipients))
-        if firm_score >= required and not is_report:
+        is_report = all(map(is_role_address, envelope.recipients))
+        if (firm_score >= required or assessment.is_from_suspect) and not is_report:
             if wanted == "reject" and envelope.client not in self._relays:
                 action = "reject"
             elif wanted in ("hold", "reject"):
                 action = "quarantine"
         tests = assessment.tests if spam else ()
-        return Verdict(assessment.score, required, spam, action, "outbound", tests, outbound=True)
+        rule = "suspect_account" if assessment.is_from_suspect else "outbound"
+        return Verdict(assessment.score, required, spam, action, rule, tests, outbound=True)
 
 
 def is_local_submission(envelope: Envelope) -> bool:
@@ -134,7 +135,7 @@ def is_local_submission(envelope: Envelope) -> bool:
     return envelope.port == 0 and is_loopback(envelope.client or "")
 
 
-def _is_role_address(recipient: str) -> bool:
+def is_role_address(recipient: str) -> bool:
     address = addresses.normalise(recipient)
     return _ROLE_ADDRESS.match(address) is not None and addresses.is_plain_address(address)
 

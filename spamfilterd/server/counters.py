@@ -50,6 +50,7 @@ ERRORS = _table(
         "reply",
         "reload",
         "log",
+        "record",
         "spamd_request",
         "milter_request",
     ]

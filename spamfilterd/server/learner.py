@@ -1,9 +1,10 @@
-"""The learner: it takes labels, keeps this host's published model current, and has refits made.
+"""The learner: it takes labels and records, keeps the published files current, and orders refits.
 
 It outlasts any failure of the store or the disk, and tries again every TICK_SECONDS. Workers never
 wait for it. It ends on SIGTERM.
 """
 
+import contextlib
 import logging
 import signal
 import sys
@@ -17,7 +18,10 @@ from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.learning.corrections import tally
 from spamfilterd.learning.influence import trusted_teachers
 from spamfilterd.learning.lessons import Lessons, admit
+from spamfilterd.learning.outbound import note_sent
+from spamfilterd.learning.outbound_publisher import publish_keys, publish_suspects
 from spamfilterd.learning.publisher import Publisher, Synced
+from spamfilterd.learning.records import Record
 from spamfilterd.learning.teaching import Lesson
 from spamfilterd.model.live import LiveModel
 from spamfilterd.server.learner_metrics import Figures
@@ -98,12 +102,24 @@ class Learner:
         figures.store_up = True
         if not synced.needs_build or not self._schedule.failing:
             figures.synced = asked
+        self._publish_outbound()
         self._count(synced)
         release_memory()
         if self._database.backend.shared:
             self._check_in(synced.base.id)
         self._schedule.step(synced, figures.messages, self._untried)
         self._erase(synced)
+
+    def _publish_outbound(self) -> None:
+        state_dir = self._settings.state_dir
+        self._figures.suspect_accounts = publish_suspects(state_dir, self._database)
+        publish_keys(state_dir, self._database)
+
+    def _record(self, payload: bytes) -> None:
+        note_sent(self._database, msgspec.msgpack.decode(payload, type=list[Record]))
+        # They are stored, so the worker must not send them again. The next round reports the cause.
+        with contextlib.suppress(StoreError, OSError):
+            self._publish_outbound()
 
     def _erase(self, synced: Synced) -> None:
         began = time.monotonic()
@@ -158,6 +174,9 @@ class Learner:
             reply.notes.append(f"Store: {self._database.name}")
             return msgspec.structs.asdict(reply)
         control.admins_only(peer)
+        if action == "record":
+            self._record(payload)
+            return {}
         if action == "figures":
             return msgspec.structs.asdict(self._current_figures())
         if action == "settings":
@@ -165,6 +184,7 @@ class Learner:
         if action == "sync":
             try:
                 self._publisher.sync()
+                self._publish_outbound()
             except OSError as error:
                 raise SpamfilterError(f"stored, but not in use yet: {error}") from None
             return {}

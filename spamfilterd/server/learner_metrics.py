@@ -21,6 +21,7 @@ class Figures(msgspec.Struct):
     pinned: bool = False
     base_created: float | None = None
     corrections_active: int = 0
+    suspect_accounts: int = 0
     hosts: int = 1
     hosts_behind: int = 0
     retrain_failures: int = 0
@@ -58,6 +59,7 @@ def _families(figures: Figures) -> Iterator[Metric]:
     )
     yield _gauge("hosts", "Hosts that share the store.", figures.hosts)
     yield _gauge("hosts_behind", "Hosts that are silent or out of date.", figures.hosts_behind)
+    yield _gauge("suspect_accounts", "Accounts that seem to be stolen.", figures.suspect_accounts)
     yield _gauge("model_unusable", "Whether the stored model cannot be used.", figures.unusable)
     yield _gauge("model_pinned", "Whether automatic refits are suspended.", figures.pinned)
     yield _gauge(

@@ -68,7 +68,8 @@ class Schedule:
     def _wanted(self, synced: Synced, counts: dict[str, int], untried: int) -> bool:
         """A cheap guess. The child reads the whole ledger, and decides."""
         learning, now = self._settings.learning, time.monotonic()
-        if synced.needs_build or (synced.state.last_label and now >= self._round):
+        is_in_use = synced.state.last_label or synced.state.key_serial
+        if synced.needs_build or (is_in_use and now >= self._round):
             return True
         if now < self._rested or synced.state.revision == self._done_with:
             return False

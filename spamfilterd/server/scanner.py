@@ -12,11 +12,15 @@ from spamfilterd.checks.facts import Facts
 from spamfilterd.checks.results import field_value
 from spamfilterd.engine.assessment import Assessment
 from spamfilterd.engine.engine import Engine
+from spamfilterd.learning.records import sent_mail
 from spamfilterd.mail.envelope import Envelope
 from spamfilterd.mail.headers import Headers, split_headers
 from spamfilterd.mail.message import Message, read_message
+from spamfilterd.model.linear import SPAM_POINTS
 from spamfilterd.policy import marks
+from spamfilterd.policy.decide import LOCAL
 from spamfilterd.protocols.result import Fault, ScanResult
+from spamfilterd.server.record_queue import RecordQueue
 from spamfilterd.server.recorder import Recorder
 from spamfilterd.server.reloading import LiveEngine
 from spamfilterd.server.spool import Spool
@@ -34,6 +38,7 @@ class Scanner:
         self.live, self.recorder = live, recorder
         self.steps = Steps()
         self.gatherer = FactGatherer(live.engine.settings, self.steps, recorder)
+        self.records = RecordQueue(live.engine.settings.state_dir)
         self.scans = 0
         self.connections: set[object] = set()
         self.in_flight: set[object] = set()  # the connections on which a message has begun
@@ -48,7 +53,10 @@ class Scanner:
         try:
             if not is_probe and (reason := engine.policy.skip_reason(envelope)):
                 result.skipped = reason
-                result.message_id = await steps.run(spool, _message_id, spool)
+                fields = await steps.run(spool, _fields, spool)
+                result.message_id = fields.get(b"message-id", b"")
+                if reason != LOCAL and engine.policy.is_outbound(envelope):
+                    self._report_sent(envelope, fields, None)
                 return result
             message = await steps.run(spool, _read, spool)
             result.message_id = message.header(b"message-id")
@@ -61,6 +69,9 @@ class Scanner:
             began += waited
             assessment = await steps.run(spool, engine.assess, message, envelope, facts)
             self._decide(result, engine, message, envelope, assessment)
+            if not is_probe and engine.policy.is_outbound(envelope):
+                score = None if assessment.is_stand_in else assessment.score
+                self._report_sent(envelope, message.fields, score)
             if own_results is not None:
                 result.facts = facts
                 if not result.observing:
@@ -74,6 +85,13 @@ class Scanner:
             result.fault, result.fields, result.subjects = fault, [], []
         result.seconds = time.perf_counter() - began
         return result
+
+    def _report_sent(
+        self, envelope: Envelope, fields: dict[bytes, bytes], score: float | None
+    ) -> None:
+        is_urgent = score is not None and score >= SPAM_POINTS  # the account may need stopping
+        if not self.records.put(sent_mail(envelope, fields, score), is_urgent):
+            self.recorder.count_error("record")
 
     async def _gather_facts(
         self, engine: Engine, spool: Spool, message: Message, envelope: Envelope
@@ -105,9 +123,9 @@ def _read(spool: Spool) -> Message:
     return read_message(spool.contents())
 
 
-def _message_id(spool: Spool) -> bytes:
-    headers, _ = split_headers(spool.contents())
-    return dict(headers).get(b"message-id", b"")
+def _fields(spool: Spool) -> dict[bytes, bytes]:
+    """The first header field of each name."""
+    return dict(reversed(split_headers(spool.contents())[0]))
 
 
 def _tag_subjects(result: ScanResult, message: Message, tag: str) -> None:

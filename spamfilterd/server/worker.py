@@ -20,6 +20,7 @@ TICK_SECONDS = 0.25
 DRAIN_TICK_SECONDS = 0.05
 # Postfix tells us of a message only at DATA, so an idle connection gets this long to show one.
 QUIET_SECONDS = 1.0
+LAST_RECORDS_SECONDS = 0.5
 GIVE_UP_SHARE = 0.5  # of stuck_seconds: how long one step of a scan may take
 
 
@@ -56,6 +57,7 @@ class Worker:
             await asyncio.wait([stopped], timeout=TICK_SECONDS)
         self._stop_listening()
         await self._drain()
+        scanner.records.drain(LAST_RECORDS_SECONDS)
 
     def _stop_listening(self) -> None:
         while self._front_ends:

@@ -1,6 +1,7 @@
 """Whatever root creates in the state directory must belong to the directory's owner."""
 
 import contextlib
+import fcntl
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,6 +17,19 @@ def make_folder(path: Path, mode: int) -> None:
     with contextlib.suppress(FileExistsError):
         path.mkdir(mode)
         path.chmod(mode)  # whatever the umask
+
+
+@contextlib.contextmanager
+def locked_folder(state_dir: Path, path: Path) -> Iterator[None]:
+    """Make a folder of published files, and keep all other threads and processes out of it."""
+    with as_owner(state_dir):
+        make_folder(path, 0o750)
+    folder = os.open(path, os.O_RDONLY)
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(folder)
 
 
 @contextlib.contextmanager

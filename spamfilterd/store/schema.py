@@ -45,6 +45,9 @@ state = Table(  # one row
     Column("unerased", BigInteger),  # the mark of a deletion that may still be in the files
     # The last label in the copy from before an upgrade; NULL if no such copy may be kept.
     Column("copied_through", BigInteger),
+    Column("secret", LargeBinary),  # with which the keys of `correspondence` are hashed
+    Column("key_serial", BigInteger, nullable=False, server_default="0"),  # rises as keys are added
+    Column("key_epoch", BigInteger, nullable=False, server_default="0"),  # and as they are deleted
 )
 
 messages = Table(
@@ -101,6 +104,32 @@ builds = Table(
     Column("ham", Integer, nullable=False),
     Column("spam", Integer, nullable=False),
     Column("content", LargeBinary, nullable=False),
+)
+
+# Keyed hashes of whom users wrote to, and of their Message-IDs. Days count from 1970.
+correspondence = Table(
+    "correspondence",
+    metadata,
+    Column("key", _Serial, primary_key=True, autoincrement=False),
+    Column("writer", BigInteger, nullable=False),  # the hash of the account that first made it
+    Column("made", Integer, nullable=False),
+    Column("expires", Integer, nullable=False),
+    Column("serial", BigInteger, nullable=False),
+    Index("correspondence_by_serial", "serial"),
+)
+
+# Those who send outbound mail. learning/accounts.py explains the figures.
+accounts = Table(
+    "accounts",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("updated", Double, nullable=False),
+    Column("suspicion", Double, nullable=False),
+    Column("strangers", Double, nullable=False),
+    Column("usual_strangers", Double, nullable=False),
+    Column("suspect_since", Double),
+    Column("reason", Text, nullable=False),
+    Index("accounts_by_suspicion", "suspect_since"),
 )
 
 hosts = Table(

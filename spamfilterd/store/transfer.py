@@ -67,6 +67,7 @@ def _replace(source: Connection, target: Connection) -> None:
         "revision": old.revision,
         "epoch": old.epoch + 1,
         "replacements": old.replacements + 1,
+        "key_epoch": max(old.key_epoch, new.key_epoch) + 1,
         "moved_to": None,
         "unerased": None,
         # Any of the new labels may be in this store's copy from before an upgrade.

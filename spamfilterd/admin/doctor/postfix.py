@@ -17,6 +17,7 @@ from spamfilterd.settings.load import Settings
 
 # Other milters are known by their sockets' usual names and ports.
 _VERIFIER = re.compile(r"(?i)dkim|dmarc|spf|auth|:(?:8891|8893|54321)$")
+_SIGNER = re.compile(r"(?i)dkim|:8891$")
 _SPAM_FILTER = re.compile(r"(?i)rspamd|spamass|amavis|mimedefang|:11332$")
 OUTSIDE_CLIENT = "192.0.2.1"  # stands for any client that a table does not single out
 
@@ -184,6 +185,14 @@ class ServiceCheck:
                 f"{', '.join(late) or 'the verifier'} runs after spamfilterd, "
                 + FORGERY_IS_BELIEVED,
                 move_last,
+            )
+        signers = [milter.endpoint for milter in after if _SIGNER.search(milter.endpoint)]
+        if signers and settings.outbound_action in ("hold", "reject"):
+            yield Finding(
+                f"{signers[0]} runs after spamfilterd, and Postfix skips it for held mail, "
+                "so outbound mail that you release is not signed",
+                move_last,
+                is_fault=settings.outbound_action == "hold",
             )
         for milter in self._others:
             if not _SPAM_FILTER.search(milter.endpoint):
