@@ -30,7 +30,7 @@ from spamfilterd.training.linear import (
 )
 
 FOLDS = 4
-HONEST_FLAGGED = 0.01  # of the commercial pairs, most of whose senders are little known
+HONEST_FLAGGED = 0.007  # of the commercial pairs, most of whose senders are little known
 SIGN_SPREAD = 0.6  # in log-odds: how far the fit may easily move a sign from its prior
 WEIGHT_OF_EVIDENCE = 60  # messages that a share of 1 counts as, since senders are few
 PAIRS_PER_SHARE = 2000

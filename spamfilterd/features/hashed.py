@@ -13,6 +13,7 @@ import numpy as np
 
 from spamfilterd.features import characters, fields
 from spamfilterd.features.passages import passage_keys
+from spamfilterd.features.word_lists import split_lists
 from spamfilterd.features.words import MIXER, WORD_BITS, first_of_each, word_ids
 from spamfilterd.features.words import Ids as Ids
 from spamfilterd.mail.message import Message
@@ -52,11 +53,18 @@ class _Reading:
 
     def __init__(self, message: Message, body_only: bool) -> None:
         subject = message.subject[:_SUBJECT_CHARS]
-        self.units = units = characters.code_units(f" {subject} {message.text}  ")
+        prose, lists = split_lists(message.text)
+        prose = f" {subject} {prose}  "
+        self.units = units = characters.code_units(prose + lists)
         words, self.starts = characters.hash_tokens(units)
+        spelled = SPELLED_CHARS
+        if lists:
+            prose_length = characters.length(prose)
+            words[self.starts.searchsorted(prose_length - 1) :] ^= MIXER
+            spelled = min(spelled, prose_length)
         self.words = word_ids(words)
         in_subject = words[: self.starts.searchsorted(characters.length(subject))]
-        grams = characters.hash_grams(units[:SPELLED_CHARS])
+        grams = characters.hash_grams(units[:spelled])
         self.addresses = [] if body_only else fields.spelled_fields(message)
         address_grams = words[:0]
         if any(self.addresses):

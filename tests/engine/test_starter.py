@@ -96,3 +96,9 @@ def test_doubtful_text_counts_against_a_message_but_never_for_it():
 
     assert score(SCAM, PROSE) >= score(SCAM, "")
     assert score(PROSE, SCAM) > score(PROSE, "") + 3
+
+
+def test_a_bounce_of_honest_mail_with_a_link_is_ham():
+    text = f"Your message could not be delivered: user unknown. {PROSE} https://wiki.example/a"
+    author = "Mail Delivery System <MAILER-DAEMON@far.example>"
+    assert assessed(author, "Undelivered Mail Returned to Sender", text).score < SPAM_POINTS

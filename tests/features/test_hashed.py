@@ -73,3 +73,13 @@ def test_features_have_readable_names():
 def test_scripts_without_spaces_give_characters_and_pairs():
     words = named("Subject: x\n\n代开发票。Привет, МИР", "word")
     assert {"发", "发 票", "привет", "мир"} <= words
+
+
+def test_a_bare_list_of_words_shares_no_features_with_prose_and_is_no_trick():
+    words = [f"{first}{second}ing" for first in "abcdefghij" for second in "klmnopqrst"]
+    as_list = "Subject: x\n\nBuy now! " + " ".join(words)
+    prose = "Subject: y\n\n" + ", ".join(words)
+    assert read_message(as_list.encode()).tricks == []
+    assert read_message(prose.encode()).tricks == []
+    assert len(set(ids(as_list)) & set(ids(prose))) < 20
+    assert set(words) <= named(as_list, "word")

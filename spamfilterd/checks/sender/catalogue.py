@@ -100,6 +100,7 @@ LINKS = {
     "LINK_NUMERIC": Sign(2.2, "a link leads to a bare IP address"),
     "LINK_ABUSED_TLD": Sign(1.3, "a link's top-level domain is one that is mostly abused"),
     "LINK_TEXT_MISLEADS": Sign(1.2, "a link shows one site and leads to a doubtful one"),
+    "RETURNED_MAIL_LEADS_AWAY": Sign(1.0, "a bounce returns mail whose links lead to strangers"),
     "IMAGES_OF_OTHER_BRAND": Sign(1.0, "it shows images from a brand that is not the sender"),
 }
 FORM = {

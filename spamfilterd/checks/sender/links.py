@@ -62,6 +62,10 @@ class Links:
 def link_signs(sender: Sender, links: Links, message: Message) -> Iterator[str]:
     if links.are_only_doubtful:
         yield "LINKS_ONLY_TO_STRANGERS"
+    # Spam is sent in its victim's name to an address that bounces, and so comes from a good server.
+    is_bounce = "multipart/report" in message.media_types or sender.is_mail_system
+    if is_bounce and links.doubtful and not links.established:
+        yield "RETURNED_MAIL_LEADS_AWAY"
     if sender.is_vouched_for:  # well-known firms' mail links to all sorts of places
         if not links.own:
             yield from set(links.doubtful.values()) - {"LINK_LITTLE_KNOWN"}

@@ -13,7 +13,6 @@ _NAMED_HOST = re.compile(
     r"@([\w-]+\.[\w.-]+)|(?<![\w.@-])([\w-]+\.(?:com|net|org|co\.\w\w))\b(?!@)"
 )
 _SYMBOLS = re.compile(r"[_!$%*=<>{}~^#\ufffd\u2190-\u2bff\U0001f000-\U0001faff]|\w\.\w{3,}\.\w|--")
-_MAIL_SYSTEM_USERS = ("mailer-daemon", "postmaster")
 
 
 def name_signs(sender: Sender) -> Iterator[str]:
@@ -40,7 +39,7 @@ def name_signs(sender: Sender) -> Iterator[str]:
 def _fit(sender: Sender) -> str:
     """How the name relates to the address. One in another script cannot be compared with it."""
     words = [word for word in sender.name_words if word.isascii()]
-    if not words or sender.user in _MAIL_SYSTEM_USERS:
+    if not words or sender.is_mail_system:
         return ""
     if sender.standing is not Standing.FREE_MAIL and is_named_after(words, sender.label):
         return "NAME_FITS_DOMAIN"

@@ -32,6 +32,7 @@ class Sender:
     def __init__(self, message: Message, facts: Facts, table: StandingTable) -> None:
         self.address, self.host = message.author.address, message.author.domain
         self.user = self.address.rpartition("@")[0][:64]
+        self.is_mail_system = self.user in ("mailer-daemon", "postmaster")
         self.domain = registered_domain(self.host)
         self.label = self.domain.partition(".")[0]
         self.standing = table.of_host(self.host)
