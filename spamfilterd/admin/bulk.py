@@ -6,7 +6,8 @@ SpamfilterError.
 
 import time
 from collections.abc import Iterable
-from itertools import islice
+from itertools import groupby, islice
+from operator import itemgetter
 
 from spamfilterd.admin.access import Notify, OpenStore, open_store
 from spamfilterd.base.parallel import ordered_map
@@ -14,6 +15,7 @@ from spamfilterd.checks.site import Site
 from spamfilterd.learning import entries, retention
 from spamfilterd.learning.refitting import Trained
 from spamfilterd.mail.message import read_message
+from spamfilterd.mailboxes.selection import Labelled
 from spamfilterd.settings.load import Settings
 from spamfilterd.store import erasure, ledger
 from spamfilterd.training.examples import refusal
@@ -23,7 +25,7 @@ BATCH_MESSAGES = 500
 
 
 def train_into_store(
-    settings: Settings, messages: Iterable[tuple[bytes, bool]], choices: Choices, notify: Notify
+    settings: Settings, messages: Iterable[Labelled], choices: Choices, notify: Notify
 ) -> Trained:
     with open_store(settings, notify, create=True) as store:
         database, learning = store.database, store.settings.learning
@@ -38,19 +40,24 @@ def train_into_store(
         return trained
 
 
-def _add_to_ledger(store: OpenStore, messages: Iterable[tuple[bytes, bool]]) -> str:
+def _add_to_ledger(store: OpenStore, messages: Iterable[Labelled]) -> str:
     site = Site(store.settings)
 
-    def make_entry(item: tuple[bytes, bool]) -> ledger.Entry | None:
-        message = read_message(item[0])
-        return None if refusal(message) else entries.make_entry(site, message, item[1])
+    def make_entry(item: Labelled) -> tuple[str, ledger.Entry] | None:
+        message = read_message(item.raw)
+        return (
+            None if refusal(message) else (item.owner, entries.make_entry(site, message, item.spam))
+        )
 
-    made = ordered_map(make_entry, messages, lambda item: len(item[0]))
+    made = ordered_map(make_entry, messages, lambda item: len(item.raw))
     new = known = unfit = 0
     while batch := list(islice(made, BATCH_MESSAGES)):
-        usable = [entry for entry in batch if entry]
+        usable = [owned for owned in batch if owned]
+        changed: list[bool] = []
         with store.database.write() as connection:
-            changed = ledger.record(connection, usable, bulk=True, replace=True)
+            for owner, theirs in groupby(usable, itemgetter(0)):
+                given, teacher = [entry for _, entry in theirs], owner or ledger.ADMIN
+                changed += ledger.record(connection, given, teacher, bulk=True, replace=True)
         new, known = new + changed.count(True), known + changed.count(False)
         unfit += len(batch) - len(usable)
     left_out = f", {unfit:,} empty or GTUBE and left out" if unfit else ""

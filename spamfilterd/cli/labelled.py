@@ -10,8 +10,10 @@ from typing import Any
 import click
 
 from spamfilterd.base.errors import SpamfilterError
+from spamfilterd.cli.moments import moment
 from spamfilterd.cli.terminal import Problems, note
 from spamfilterd.mailboxes.imap import Location
+from spamfilterd.mailboxes.selection import Selection
 from spamfilterd.mailboxes.sources import Sources
 from spamfilterd.settings.load import read_text
 
@@ -21,7 +23,7 @@ _FILE = click.Path(readable=False, path_type=Path)
 
 
 def with_sources(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Accept --ham, --spam, FOLDER and the IMAP options; pass them on as the keyword `sources`."""
+    """Accept --ham, --spam, FOLDER and the options about them; pass them on as `sources`."""
 
     @click.option("--ham", multiple=True, type=_PATH, help="Wanted mail. Repeatable.")
     @click.option("--spam", multiple=True, type=_PATH, help="Unwanted mail. Repeatable.")
@@ -39,6 +41,18 @@ def with_sources(command: Callable[..., Any]) -> Callable[..., Any]:
         metavar="FILE",
         help="Certificates to trust for imaps:// sources. Default: the system's.",
     )
+    @click.option(
+        "--since",
+        metavar="WHEN",
+        callback=moment,
+        help="Leave out older mail: a date such as 2026-01-31, or an age such as 90d.",
+    )
+    @click.option(
+        "--sample",
+        type=click.IntRange(min=1),
+        metavar="N",
+        help="Take at most N messages of each class, at random but the same in each run.",
+    )
     @functools.wraps(command)
     def run(
         ham: tuple[str, ...],
@@ -47,11 +61,21 @@ def with_sources(command: Callable[..., Any]) -> Callable[..., Any]:
         imap_password_file: Path | None,
         imap_oauth: bool,
         imap_ca_file: Path | None,
+        since: float | None,
+        sample: int | None,
         **arguments: Any,
     ) -> Any:
         passwords = _passwords(imap_password_file)
         sources = Sources(
-            ham, spam, folders, Problems(), _left_out, passwords, imap_ca_file, imap_oauth
+            ham,
+            spam,
+            folders,
+            Problems(),
+            _left_out,
+            passwords,
+            imap_ca_file,
+            imap_oauth,
+            Selection(since, sample),
         )
         return command(sources=sources, **arguments)
 

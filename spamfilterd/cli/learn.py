@@ -25,8 +25,13 @@ Send = Callable[[list[bytes]], LessonReply]
 @click.argument("verb", type=click.Choice(["spam", "ham", "forget"], case_sensitive=False))
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
 @click.option("--user", metavar="NAME", help="Whose label this is. It acts on their own mail.")
+@click.option(
+    "--attached", is_flag=True, help="Each message is a report: label what is attached to it."
+)
 @with_settings
-def learn(settings: Settings, verb: Verb, paths: tuple[str, ...], user: str | None) -> None:
+def learn(
+    settings: Settings, verb: Verb, paths: tuple[str, ...], user: str | None, attached: bool
+) -> None:
     """Label messages as spam or ham, or erase them from the store and the model.
 
     A PATH is a message, a folder, a Maildir or an mbox; none, or -, is standard input. Success
@@ -37,6 +42,8 @@ def learn(settings: Settings, verb: Verb, paths: tuple[str, ...], user: str | No
     problems, notes = Problems(), {}
     send: Send = functools.partial(teach, settings.state_dir, verb, user=user)
     found = _learnable(read_mailboxes(paths, problems), problems)
+    if attached:
+        found = _attached_to(found, problems)
     with contextlib.ExitStack() as stack:
         for batch, _ in in_batches(found, lambda one: len(one.raw), MAX_BATCH, BATCH_BYTES):
             mail = [stored.raw for stored in batch]
@@ -72,6 +79,18 @@ def _learnable(mail: Iterable[Stored], problems: Problems) -> Iterator[Stored]:
             problems(f"{stored.source}: it is larger than {MAX_MESSAGE_BYTES >> 20} MiB")
         else:
             yield stored
+
+
+def _attached_to(reports: Iterable[Stored], problems: Problems) -> Iterator[Stored]:
+    from spamfilterd.mailboxes.forwarded import attached_messages  # slow to import
+
+    for report in reports:
+        if not (messages := attached_messages(report.raw)):
+            problems(
+                f"{report.source}: no message is attached to it; forward mail as an attachment"
+            )
+        for number, raw in enumerate(messages, 1):
+            yield Stored(f"{report.source}#{number}", raw)
 
 
 @contextlib.contextmanager

@@ -1,9 +1,6 @@
 """`spamfilter ledger`: see who taught what, take labels back, and copy the store."""
 
-import re
-import time
 from collections.abc import Callable
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -13,33 +10,20 @@ import msgspec
 from spamfilterd.admin import labels, storage
 from spamfilterd.admin.access import open_store
 from spamfilterd.base.errors import SpamfilterError
+from spamfilterd.cli.moments import moment
 from spamfilterd.cli.options import settings_options, with_settings
 from spamfilterd.cli.status import local_time
 from spamfilterd.cli.terminal import note, say
 from spamfilterd.settings.load import Settings
 
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
-
-
-def _moment(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
-    if text is None:
-        return None
-    if age := re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw])", text.strip().lower()):
-        return time.time() - float(age[1]) * _UNITS[age[2]]
-    try:
-        return datetime.fromisoformat(text.strip().upper()).timestamp()
-    except ValueError:
-        raise click.BadParameter(
-            "give an age, as 30m, 2h or 7d, or a time, as 2031-05-17 14:30"
-        ) from None
 
 
 def _selecting(command: Callable[..., Any]) -> Callable[..., Any]:
     since = "Labels given since then: an age (30m, 2h, 7d) or a local time (2031-05-17 14:30)."
     for option in (
         click.option("--train", is_flag=True, help="Labels that came from `spamfilter train`."),
-        click.option("--since", metavar="WHEN", callback=_moment, help=since),
+        click.option("--since", metavar="WHEN", callback=moment, help=since),
         click.option("--user", metavar="NAME", help="This user's labels."),
     ):
         command = option(command)

@@ -78,15 +78,16 @@ def train(
 ) -> None:
     """Train a model on labelled mail, and show how it does on mail held out.
 
-    A PATH is a message, a folder, a Maildir or an mbox (gzipped or not), - for standard input, or
+    A PATH is a message, a folder, a Maildir, a dbox or an mbox, - for standard input, or
     imaps://user@host/Folder. Junk, Trash, Sent and Drafts beneath a ham path are left out.
-    A FOLDER holds both classes, in files whose names start with HAM. and SPAM.
+    A FOLDER holds both classes: it is a user's whole mailbox, as in /var/vmail/*/*/Maildir, where
+    Junk is the spam; or its files' names start with HAM. and SPAM.
     """
     _refuse_idle_options(choices["algorithm"])
     site = Site(settings)
     verifiers = VerifierNames(site)
     if dry_run:
-        _show_folders(verifiers.watch(sources.read(allow_empty=True)))
+        _show_folders(verifiers.watch(sources.read(needs_both_classes=False)))
         _suggest(verifiers)
         return
     require_writable(output)
@@ -99,8 +100,7 @@ def train(
     else:
         from spamfilterd.admin.bulk import train_into_store
 
-        labelled = ((item.raw, item.spam) for item in mail)
-        model, passed, _, summary = train_into_store(settings, labelled, choices, note)
+        model, passed, _, summary = train_into_store(settings, mail, choices, note)
     for line in (describe_model(model), *describe_training(model.info), summary):
         say(line)
     _suggest(verifiers)

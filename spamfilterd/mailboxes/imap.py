@@ -18,7 +18,7 @@ from imapclient.exceptions import IMAPClientError, LoginError
 
 from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.mailboxes.files import Stored
-from spamfilterd.mailboxes.importing import is_not_ham_folder
+from spamfilterd.mailboxes.folder_names import is_not_ham_folder
 from spamfilterd.mailboxes.mbox import KEPT_BYTES
 
 DEFAULT_PORT = 993

@@ -21,21 +21,6 @@ _TRASHED_FLAG = re.compile(r"/cur/[^/]*:2,[A-Z]*T[A-Za-z]*$")
 _MOZILLA_STATUS = re.compile(rb"(?:X-[\w-]+:.*\n){0,2}?X-Mozilla-Status: [0-9a-f]{3}[89a-f]\r?\n")
 _FOLDER_DATA = b"\nSubject: DON'T DELETE THIS MESSAGE -- FOLDER INTERNAL DATA"
 
-# Names that mail clients give to folders of unwanted, deleted or outgoing mail.
-_NOT_HAM = re.compile(
-    r"junk( ?-?e?-?mail)?|spam|bulk( mail)?|trash|bin|deleted( items| messages)?"
-    r"|sent([ -]?(items|messages|mail))?|drafts?|outbox|unsent messages"
-    r"|papierkorb|gesendete?( elemente| objekte)?|entw(ü|&APw-)rfe|gel(ö|&APY-)schte \w+"
-    r"|corbeille|brouillons|(.* )?envoy(é|&AOk-)s|(.* )?ind(é|&AOk-)sirables?"
-    r"|papelera|borradores|(elementos )?enviados|correo no deseado",
-    re.IGNORECASE,
-)
-
-
-def is_not_ham_folder(name: str) -> bool:
-    """Whether one level of a folder's name is Junk, Trash, Sent, Drafts or the like."""
-    return _NOT_HAM.fullmatch(name) is not None
-
 
 def is_leftover(source: str, raw: bytes) -> bool:
     """Whether a mail client would not show this: it is deleted, or a server's own placeholder.

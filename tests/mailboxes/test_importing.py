@@ -4,7 +4,8 @@ import subprocess
 import pytest
 
 from spamfilterd.mail.message import GTUBE
-from spamfilterd.mailboxes.importing import as_received, is_not_ham_folder
+from spamfilterd.mailboxes.folder_names import is_not_ham_folder
+from spamfilterd.mailboxes.importing import as_received
 from tests.support.require import require
 
 ORIGINAL = (

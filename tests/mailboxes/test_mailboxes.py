@@ -1,3 +1,4 @@
+import bz2
 import gzip
 import io
 import lzma
@@ -67,10 +68,44 @@ def tar_of(data):
 
 @pytest.mark.parametrize(
     ("encode", "cause"),
-    [(lzma.compress, "xz"), (tar_of, "tar"), (lambda raw: raw.decode().encode("utf-16"), "UTF-16")],
+    [
+        (lambda raw: lzma.compress(raw)[:-20], "damaged"),
+        (lambda _: b"\x89PNG", "picture"),
+        (lambda _: b'# mine\nrequire "fileinto";', "Sieve"),
+        (lambda _: b"bplist00", "property list"),
+        (lambda _: b"\7\3x\0", "binary"),
+        (tar_of, "tar"),
+        (lambda raw: raw.decode().encode("utf-16"), "UTF-16"),
+    ],
 )
 def test_other_formats_are_refused_and_not_misread(tmp_path, encode, cause):
     (tmp_path / "mail").write_bytes(encode(MAIL[0]))
     found, [problem] = read(tmp_path / "mail")
     assert not found
     assert cause in problem.partition(": ")[2]
+
+
+@pytest.mark.parametrize("compress", [bz2.compress, lzma.compress])
+def test_a_compressed_mbox_is_read(tmp_path, compress):
+    (tmp_path / "mail").write_bytes(compress(as_mbox(MAIL)))
+    assert [raw for _, raw in read(tmp_path)[0]] == MAIL
+
+
+def test_a_stray_file_in_a_folder_is_not_taken_for_mail(tmp_path):
+    for name in ("state.json", "body.txt"):
+        (tmp_path / name).write_bytes(b'{"a": 1}')
+    found, [problem] = read(tmp_path)
+    assert [source for source, _ in found] == [f"{tmp_path}/body.txt"]
+    assert "state.json: it starts with no header field" in problem
+
+
+def test_apple_mail_gives_its_messages_alone(tmp_path):
+    plist = (
+        b'<?xml version="1.0"?><plist><dict><key>flags</key><integer>%d</integer></dict></plist>'
+    )
+    for number, flags in enumerate((1, 3)):  # the second is deleted
+        emlx = b"%-10d\n" % len(MAIL[number]) + MAIL[number] + plist % flags
+        write_folder(tmp_path / "Data/Messages", [emlx], f"{number}.emlx")
+    write_folder(tmp_path / "Data/Attachments/0/2", MAIL[2:], "attached.eml")
+    (tmp_path / "Info.plist").write_bytes(plist % 0)
+    assert read(tmp_path) == ([(f"{tmp_path}/Data/Messages/0.emlx", MAIL[0])], [])

@@ -84,3 +84,42 @@ def test_errors_name_the_cause(tmp_path, given, cause):
     write_maildir(tmp_path / "empty", [])
     with pytest.raises(SpamfilterError, match=cause):
         read(tmp_path, **given)
+
+
+def test_an_empty_path_among_several_is_passed_over(tmp_path):
+    write_folder(tmp_path / "a", ONE)
+    write_folder(tmp_path / "b", ONE)
+    write_maildir(tmp_path / "empty", [])
+    labels, notes = read(tmp_path, ["a"], ["empty", "b"])
+    assert (labels, notes) == ([("a", False), ("b", True)], ["empty: it holds no messages"])
+
+
+GMAIL_LABELS = [
+    "Inbox,Opened",
+    "Archived,Phishing",
+    "=?UTF-8?Q?Spam,Unge=C3=B6ffnet?=",
+    'Trash,"Work, old"',
+    "Inbox,\n Sent",
+    "Chat",
+]
+
+
+@pytest.mark.parametrize(
+    ("given", "ham", "spam"),
+    [
+        ((["All.mbox"], ["All.mbox"], []), [1, 2], [3]),
+        (([], [], ["All.mbox"]), [1, 2], [3]),
+        ((["All.mbox"], ["All.mbox/Spam"], []), [1, 2], [3]),
+        ((["All.mbox", "All.mbox/Work, old"], ["All.mbox/phishing"], []), [1, 4], [2]),
+        ((["Spam.mbox/Inbox"], ["Spam.mbox"], []), [1, 5], [3]),
+    ],
+)
+def test_takeouts_labels_are_folders(tmp_path, given, ham, spam):
+    head = b"X-GM-THRID: 1\nX-Gmail-Labels: %s\n"
+    mail = [head % labels.encode() + ONE[0] for labels in GMAIL_LABELS]
+    for name in ("All.mbox", "Spam.mbox"):
+        (tmp_path / name).write_bytes(as_mbox(mail))
+    paths = ([str(tmp_path / name) for name in names] for names in given)
+    found = list(Sources(*paths, pytest.fail, print, None).read())
+    for numbers, label in ((ham, False), (spam, True)):
+        assert [int(item.source[-1]) for item in found if item.spam is label] == numbers

@@ -16,6 +16,7 @@ from spamfilterd.checks.site import Site
 from spamfilterd.learning import retention
 from spamfilterd.learning.entries import read_stored
 from spamfilterd.mail.message import GTUBE, read_message
+from spamfilterd.mailboxes.selection import Labelled
 from spamfilterd.store import erasure, ledger, recent
 from spamfilterd.store.database import read_state
 from spamfilterd.store.schema import messages
@@ -154,7 +155,7 @@ def test_facts_are_stored_and_a_new_import_updates_them(new_site, kind):
     unverified_signs, result = facts()
     assert result is None
     trusting = site.changed(trusted_verifiers=("mx.test",))
-    train_into_store(trusting, [(ham[0], False), (ONE, True)], {}, print)
+    train_into_store(trusting, [Labelled("", ham[0], False), Labelled("", ONE, True)], {}, print)
     site.teach("ham", ham)  # without the verifier
     signs, result = facts()
     assert result == "pass" and signs != unverified_signs

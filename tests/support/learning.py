@@ -18,6 +18,7 @@ from spamfilterd.learning.publisher import Publisher
 from spamfilterd.learning.teaching import MAX_BATCH, Lesson
 from spamfilterd.mail.envelope import Envelope
 from spamfilterd.mail.message import read_message
+from spamfilterd.mailboxes.selection import Labelled
 from spamfilterd.server import learner_job
 from spamfilterd.settings.learning import LearningSettings
 from spamfilterd.settings.load import Settings
@@ -102,7 +103,7 @@ class Site:
 
     def train(self, ham, spam, **choices):
         mail = [(raw, False) for raw in ham] + [(raw, True) for raw in spam]
-        return train_into_store(self.settings, mail, choices, print)
+        return train_into_store(self.settings, [Labelled("", *one) for one in mail], choices, print)
 
     def background_job(self):
         learner_job.work(self.settings, self.publisher.sync().needs_build)
