@@ -55,6 +55,11 @@ def test_standing_is_crossed_with_proof(author, facts, sign):
     assert ("SENDER_VOUCHED_FOR" in found) == (sign == "VERIFIED_MAJOR_DOMAIN")
 
 
+def test_proof_for_the_first_of_two_from_fields_earns_nothing():
+    found = signs("Apple <a@apple.com>", more="From: boss@northwind.example\n")
+    assert "FROM_SEVERAL" in found and "SENDER_VOUCHED_FOR" not in found
+
+
 def test_a_failure_counts_neither_beside_a_pass_nor_after_forwarding():
     assert {"SPF_FAIL", "DMARC_FAIL"} <= signs("a@firm.example", FAILED)
     signed = Facts("pass", ("firm.example",), "fail")

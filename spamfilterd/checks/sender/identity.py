@@ -47,7 +47,7 @@ def failure_signs(sender: Sender, facts: Facts) -> Iterator[str]:
 
 
 def address_signs(sender: Sender, message: Message) -> Iterator[str]:
-    if dict(message.headers).get(b"from") != message.fields.get(b"from"):  # the last and the first
+    if sender.has_second_from:
         yield "FROM_SEVERAL"
     if sender.address and not message.author.is_well_formed:
         yield "FROM_MALFORMED"

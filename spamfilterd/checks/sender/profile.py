@@ -36,7 +36,9 @@ class Sender:
         self.domain = registered_domain(self.host)
         self.label = self.domain.partition(".")[0]
         self.standing = table.of_host(self.host)
-        self.proof = _proof(message, facts, self.domain)
+        # Some clients show the last From field, so proof for the first is then worth nothing.
+        self.has_second_from = dict(message.headers).get(b"from") != message.fields.get(b"from")
+        self.proof = "UNVERIFIED" if self.has_second_from else _proof(message, facts, self.domain)
 
         written = decode_header(message.author.name.encode(), message.charset)[:MAX_NAME_CHARS]
         self.name = normalise(written)[0]
