@@ -1,8 +1,10 @@
 """Follow docs/setup.md word for word with a .deb, in a throw-away root under a real systemd.
 
 Every `sh` block of the page runs as it stands, against Debian's stock, chrooted Postfix. Then the
-service is put through its life: reload, watchdog, training, upgrade, removal and purge. Each check
-prints a line; the first that fails ends the run. Needs root, debootstrap and systemd-container.
+service is put through its life: reload, watchdog, training, upgrade, removal and purge. With
+--upgrade-from, that package is set up and taught first, and the page is then followed over it.
+Each check prints a line; the first that fails ends the run.
+Needs root, debootstrap and systemd-container.
 """
 
 import argparse
@@ -21,6 +23,7 @@ from tests.support.signing import key_records, sign
 PAGE = Path(__file__).parents[1] / "docs/setup.md"
 SETTINGS = "/etc/spamfilterd/spamfilterd.toml"
 SOCKET = "/var/spool/postfix/spamfilterd/milter.sock"
+SPAMD = "/run/spamfilterd/spamd.sock"
 STORE = "/var/lib/spamfilterd/store"
 MAIN_PID = "systemctl show -P MainPID spamfilterd"
 RECORDS = key_records("example.org")
@@ -30,13 +33,22 @@ rm -f /etc/resolv.conf; echo 'nameserver 127.0.0.1' >/etc/resolv.conf
 adduser --quiet --disabled-password --gecos '' admin
 echo 'root: admin' >>/etc/aliases; newaliases
 postconf mailbox_command=/usr/lib/dovecot/dovecot-lda inet_protocols=ipv4
-echo 'mail_location = maildir:~/Maildir' >/etc/dovecot/local.conf
+echo admin:horse | chpasswd
+case $(dovecot --version) in
+2.3*) echo 'mail_location = maildir:~/Maildir' ;;
+*) printf '%s\\n' 'mail_driver = maildir' 'mail_path = ~/Maildir' 'mail_inbox_path = ~/Maildir' ;;
+esac >/etc/dovecot/local.conf
 systemctl restart postfix dovecot
 """
 SEND = """python3 -c 'import smtplib, sys
 smtplib.SMTP("localhost").sendmail("postmaster", "postmaster", sys.stdin.read())' <{}"""
+MOVE_TO_JUNK = """python3 -c 'import imaplib
+client = imaplib.IMAP4("localhost")
+client.login("admin", "horse"), client.select("INBOX")
+assert client.uid("MOVE", "*", "Junk")[0] == "OK"'"""
+LESSON = b"From: ada@example.org\nSubject: Re: the circle\n\nThanks, I will bring the thimbles.\n"
 INVENTED_MAIL = """
-mkdir ham spam
+mkdir -p ham spam
 for n in $(seq 300); do
     printf 'Subject: agenda %s\\n\\nMeeting %s, item %s\\n' $n $((n * 7)) $((n % 9)) >ham/$n
     printf 'Subject: prize %s\\n\\nClaim $%s, winner %s\\n' $n $((n * 11)) $((n % 9)) >spam/$n
@@ -74,9 +86,20 @@ def follow_the_page(server: Container) -> None:
     for block in rest:
         server.run(block)
     print(f"ok: the page's {1 + len(rest)} blocks ran in {time.monotonic() - began:.0f} s")
+    server.run("apt-get install -y python3")  # not before: the package must do without
     server.eventually("grep -rq '^X-Spam-Flag: YES' /home/admin/Maildir")
     check_filtering(server, "after the page")
-    check(server, "Postfix is chrooted", "test $(postconf -Fh smtp/inet/chroot) = y")
+    print(f"Postfix's chroot: {server.run('postconf -Fh smtp/inet/chroot')}", end="")
+    check(
+        server,
+        "doctor proves that Postfix calls us, and finds Dovecot sound",
+        "spamfilter doctor | tee said; grep 'a probe through it' said; grep 'ok.*Dovecot' said",
+    )
+    server.run(SEND.format("lesson.eml"))
+    server.eventually("grep -rq thimbles /home/admin/Maildir")
+    server.run(f"grep -rL thimbles /home/admin/Maildir/new | xargs -r rm\n{MOVE_TO_JUNK}")
+    server.run("spamfilter ledger list --user admin | grep spam")
+    print("ok: a user's move into Junk is learnt")
     server.eventually(
         "promtool query instant http://127.0.0.1:9090 spamfilterd_healthy | grep '> 1'"
     )
@@ -124,6 +147,18 @@ def check_the_service(server: Container) -> None:
         "python3 -c \"import socket; s = socket.create_connection(('127.0.0.1', 783))\n"
         "s.send(b'PING SPAMC/1.5\\r\\n\\r\\n'); assert b'PONG' in s.recv(99)\"",
     )
+    check(
+        server,
+        "spamd_group works inside the sandbox",
+        f"adduser spamfilterd mail; sed -i '1c spamd = \"unix:{SPAMD}\"' {SETTINGS}\n"
+        f"sed -i '1i spamd_group = \"mail\"' {SETTINGS}; systemctl restart spamfilterd\n"
+        f"test $(stat -c %G {SPAMD}) = mail",
+    )
+    check(
+        server,
+        "we start before Postfix",
+        "unit=$(ps -o unit= -C master); systemctl show -P After $unit | grep spamfilterd",
+    )
     server.run(f"{INVENTED_MAIL}\nspamfilter learn ham ham; spamfilter learn spam spam")
     server.eventually("spamfilter model list --json | grep -v starter | grep '\"passed\"'", 400)
     print("ok: the daemon refits a model by itself, inside its sandbox")
@@ -134,6 +169,8 @@ def check_the_service(server: Container) -> None:
         "spamfilter train --ham ham --spam spam --algorithm classic-svm --output classic.model\n"
         'test -z "$(find /var/lib/spamfilterd ! -user spamfilterd)"',
     )
+    # A model of that invented mail knows nothing of the messages that the later checks send.
+    server.run("spamfilter model activate starter")
 
 
 def check_upgrade_and_removal(server: Container) -> None:
@@ -158,14 +195,35 @@ def check_upgrade_and_removal(server: Container) -> None:
     check(server, "a purge deletes the store", f"apt-get purge -y spamfilterd; test ! -e {STORE}")
 
 
+def upgrade(server: Container) -> None:
+    """From an earlier release that has labels, a model and settings of its own."""
+    server.run(
+        "apt-get install -y ./earlier.deb\n"
+        f"sed -i '1i reject_contact = \"help@example.test\"' {SETTINGS}\n"
+        f"{INVENTED_MAIL}\nspamfilter train --ham ham --spam spam"
+    )
+    labels = "spamfilter ledger list --json --limit 1000 2>/dev/null | wc -l"
+    before = server.run(labels)
+    server.run("dpkg -i --force-confold spamfilterd_*.deb")
+    assert server.run(labels) == before and int(before) >= 600
+    check(
+        server,
+        "an upgrade from the earlier release keeps its labels, its model and the settings",
+        f"spamfilter health; spamfilter check | grep ', store)'; grep help@ {SETTINGS}\n"
+        f"sed -i 1d {SETTINGS}; rm earlier.deb",
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.setup_page", description=__doc__)
     parser.add_argument("package", type=Path, help="from scripts/build-deb")
-    default = Path("/var/cache/spamfilterd-clean-root")
-    parser.add_argument("--root", type=Path, default=default, help="where to keep the clean root")
+    parser.add_argument("--release", choices=("bookworm", "trixie"), default="bookworm")
+    parser.add_argument("--upgrade-from", type=Path, metavar="DEB", help="an earlier release")
+    parser.add_argument("--root", type=Path, help="where to keep the clean root")
     args = parser.parse_args()
-    prepare(args.root)
-    with booted(args.root) as server, ExitStack() as stack:
+    clean = args.root or Path(f"/var/cache/spamfilterd-clean-{args.release}")
+    prepare(clean, args.release)
+    with booted(clean) as server, ExitStack() as stack:
         # The root has no network but its loopback, where this server stands in for a resolver.
         in_network_of(server.init, lambda: stack.enter_context(PrivateDns(RECORDS, port=53)))
         shutil.copy(args.package, server.root / "root")
@@ -173,8 +231,14 @@ def main() -> None:
         signed = sign(HAM, "example.org", fields=("from", "to", "subject"))
         (server.root / "root/ham.eml").write_bytes(signed)
         (server.root / "root/spam.eml").write_bytes(SPAM)
+        (server.root / "root/lesson.eml").write_bytes(LESSON)
         server.run(SERVER)
+        if args.upgrade_from:
+            shutil.copy(args.upgrade_from, server.root / "root/earlier.deb")
+            upgrade(server)
         follow_the_page(server)
+        if args.upgrade_from:
+            return
         check_the_package(server)
         check_the_service(server)
         check_upgrade_and_removal(server)

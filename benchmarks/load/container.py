@@ -1,4 +1,4 @@
-"""A throw-away Debian 12 mail server under a real systemd, with no network but its own loopback.
+"""A throw-away Debian mail server under a real systemd, with no network but its own loopback.
 
 Needs root, debootstrap and systemd-container. The clean root is built once and kept; each run boots
 a copy. A command that fails raises RuntimeError with its output.
@@ -22,8 +22,9 @@ printf '#!/bin/sh\\nexit 101\\n' >/usr/sbin/policy-rc.d; chmod +x /usr/sbin/poli
 echo 'postfix postfix/main_mailer_type select Local only' | debconf-set-selections
 echo 'postfix postfix/mailname string {HOST}' | debconf-set-selections
 apt-get update
-apt-get install -y --no-install-recommends postfix dovecot-imapd dovecot-lmtpd man-db
-apt-get install -y --download-only libmilter1.0.1 python3 dovecot-sieve
+apt-get install -y --no-install-recommends postfix dovecot-imapd dovecot-lmtpd man-db procps
+apt-get install -y --download-only ca-certificates dovecot-sieve
+apt-get install -y --download-only libmilter1.0.1 python3 # for release 0.1.0, and for the checks
 apt-get install -y --download-only --no-install-recommends prometheus
 rm /usr/sbin/policy-rc.d
 echo '127.0.0.1 localhost {HOST}' >/etc/hosts
@@ -31,15 +32,13 @@ echo '127.0.0.1 localhost {HOST}' >/etc/hosts
 ENVIRONMENT = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "HOME": "/root", "LANG": "C.UTF-8"}
 
 
-def prepare(clean: Path) -> None:
+def prepare(clean: Path, release: str) -> None:
     """Stock Postfix, which relays nothing, and Dovecot. Other packages wait in apt's cache."""
     if (clean / "prepared").exists():
         return
     if not (clean / "etc/debian_version").exists():
         packages = "--include=systemd,systemd-sysv,dbus"
-        subprocess.run(
-            ["debootstrap", "--variant=minbase", packages, "bookworm", clean], check=True
-        )
+        subprocess.run(["debootstrap", "--variant=minbase", packages, release, clean], check=True)
     shutil.copy("/etc/hosts", clean / "etc/hosts")
     nspawn = ("systemd-nspawn", "-q", "--register=no", "--keep-unit", "--console=pipe")
     subprocess.run([*nspawn, f"--hostname={HOST}", "-D", clean, "sh", "-ec", PREPARE], check=True)
