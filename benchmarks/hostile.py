@@ -12,7 +12,7 @@ from pathlib import Path
 from benchmarks.accuracy.common import markdown
 from spamfilterd.mail.message import read_message
 from tests.support.daemon import Daemon
-from tests.support.hostile import HOSTILE
+from tests.support.hostile import HOSTILE, MORE_HOSTILE, SHARED_WORK
 from tests.support.labelled_mail import PROGRAM
 
 CAP = ("prlimit", f"--as={1 << 30}")
@@ -34,7 +34,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, Daemon(folder, launcher=CAP) as daemon:
         path, workers = Path(folder, "message"), daemon.workers
         scan = [*CAP, PROGRAM, "--state-dir", daemon.state_dir, "scan", path]
-        for name, build in HOSTILE.items():
+        for name, build in (HOSTILE | SHARED_WORK | MORE_HOSTILE).items():
             raw, quarter = build(1), build(0.25)
             path.write_bytes(raw)
             whole, part = (min(seconds(read_message, m) for _ in range(3)) for m in (raw, quarter))

@@ -1,7 +1,8 @@
 """Mail addresses: read from header fields and envelopes, in the form in which they are compared.
 
 That form is lower case, with the domain in ASCII. Only `table_key`, which reads what an admin
-wrote, raises. Work is linear, and at most MAX_FIELD_BYTES of one field are read.
+wrote, raises. Work is linear, and at most MAX_FIELD_BYTES and MAX_TOKENS of one
+field are read.
 """
 
 import re
@@ -10,6 +11,7 @@ from typing import NamedTuple
 
 MAX_ADDRESS_CHARS = 320
 MAX_FIELD_BYTES = 64 << 10  # Postfix cuts a field at 60,000 bytes
+MAX_TOKENS = 2000  # of one field: names, brackets, commas and the like
 MAX_MAILBOXES = 10  # of one field
 _MAX_LABEL_CHARS = 63
 
@@ -58,8 +60,11 @@ def parse_mailboxes(field: bytes) -> list[Mailbox]:
         name, address = usual["quoted"] or usual["name"] or "", usual["address"] or usual["bare"]
         return [Mailbox(" ".join(name.split()), address.lower(), True)]
     tokens = _TOKEN.findall(text)
+    is_whole = len(field) <= MAX_FIELD_BYTES and len(tokens) <= MAX_TOKENS
+    if len(tokens) > MAX_TOKENS:
+        tokens = _without_padding(tokens)
     pieces = _quotes_and_comments(tokens)
-    mailboxes = _mailboxes(pieces, len(field) <= MAX_FIELD_BYTES) if pieces else []
+    mailboxes = _mailboxes(pieces, is_whole) if pieces else []
     if any(mailbox.address for mailbox in mailboxes):
         return mailboxes
     # A stray quote or bracket, as in `5" nails <a@example.org>`, must not swallow the address.
@@ -77,6 +82,15 @@ def first_mailbox(field: bytes) -> Mailbox:
     # An unquoted comma, as in `Lee, Ann <ann@example.org>`, parts a name from its address.
     names = [mailbox.name for mailbox in mailboxes if mailbox is shown or not mailbox.address]
     return Mailbox(", ".join(filter(None, names)), shown.address)
+
+
+def _without_padding(tokens: list[str]) -> list[str]:
+    """The tokens at the two ends, and those around the first and the last that have an @."""
+    marks = [place for place, token in enumerate(tokens) if "@" in token]
+    marks = [0, *marks[: 2 * MAX_MAILBOXES], *marks[-2 * MAX_MAILBOXES :], len(tokens)]
+    reach = MAX_TOKENS // (8 * MAX_MAILBOXES + 4)
+    kept = {place for mark in marks for place in range(mark - reach, mark + reach)}
+    return [tokens[place] for place in sorted(kept) if 0 <= place < len(tokens)]
 
 
 def _quotes_and_comments(tokens: list[str]) -> list[_Piece]:

@@ -27,13 +27,14 @@ MAX_TREE_CHARS = 2 << 20
 MAX_SKIMMED_TAGS = 100_000  # those that are read without a tree
 MAX_STYLE_STEPS = 60_000  # each is about a microsecond or two of work on styles
 # What a selector costs inside the HTML library cannot be counted. This is CPU time, and some
-# twenty times what the largest honest pages take.
-MAX_STYLE_SECONDS = 0.3
+# ten times what the largest honest pages take.
+MAX_STYLE_SECONDS = 0.2
 MAX_FILE_BYTES = 24 << 20  # of the attachments that are opened, as they are encoded
 MAX_FILE_STEPS = 20_000  # entries, links, attributes and the like in those
 MAX_INFLATED_BYTES = 4 << 20  # of PDFs' object streams
 MAX_RTF_BYTES = 24_000  # compressed
 MAX_FILE_NAMES = 2000
+MAX_ALL_NAMES_BYTES = 100_000  # past this, only the end of each name is decoded
 MAX_NAME_BYTES = 400  # of a file's name, or an attached message's Subject
 MAX_LINKS = 200  # distinct hosts
 MAX_URLS = 5000  # addresses that are parsed to find them
@@ -54,6 +55,7 @@ class Budget:
     file_bytes = MAX_FILE_BYTES
     file_steps = MAX_FILE_STEPS
     inflated_bytes = MAX_INFLATED_BYTES
+    name_bytes = MAX_ALL_NAMES_BYTES
     rtf_bytes = MAX_RTF_BYTES
     repairs = MAX_REPAIRS
     slow_charset_bytes = MAX_SLOW_CHARSET_BYTES
@@ -101,6 +103,13 @@ class Budget:
                 self.note_passed("files")
                 return
             yield item
+
+    def clip_name(self, name: bytes) -> bytes:
+        self.name_bytes -= len(name)
+        if self.name_bytes < 0:
+            self.note_passed("files")
+            return name[-40:]
+        return name
 
     def clip_slow_text(self, data: bytes) -> bytes:
         """As much as may still be decoded of a text in one of the slow charsets."""

@@ -10,13 +10,14 @@ from spamfilterd.mail.addresses import Mailbox, first_mailbox
 from spamfilterd.mail.body import Body
 from spamfilterd.mail.headers import Buffer, Headers, decode_header
 from spamfilterd.mail.mime import MimeTree
-from spamfilterd.mail.sampling import sample, whole
+from spamfilterd.mail.sampling import UNBROKEN_CHARS, sample, tidied, whole
 from spamfilterd.mail.subject_tags import SUBJECT_TAG
 from spamfilterd.mail.unicode import normalise
 
 GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 _MBOX_QUOTE = re.compile(r">>{0,8}From ")  # a mailbox may have added one that cannot be told apart
 _MUCH_HIDDEN_CHARS = 400
+_MAX_TEXT_CHARS = 2 * UNBROKEN_CHARS
 
 
 @dataclass(slots=True)
@@ -30,7 +31,7 @@ class Message:
     subject: str = ""
     text: str = ""  # normalised, and sampled if long
     # What only some readers see, or we are unsure of: it may count against a message, never for it.
-    doubtful_text: str = ""  # normalised and sampled, like the text
+    doubtful_text: str = ""  # normalised, and with no gaps, like `whole_text`
     gtube: bool = False
     link_hosts: list[str] = field(default_factory=list)
     # Those of the link hosts that only a redirector's address names: anyone can write them there.
@@ -88,17 +89,18 @@ def read_message(raw: Buffer) -> Message:
     body = Body(tree)
     subject, subject_disguised = normalise(message.header_text(b"subject"))
     message.subject = SUBJECT_TAG.sub("", subject)
-    sampled = sample(body.text)
+    text = tidied(body.text)
+    sampled = sample(text)
     message.text, text_disguised = _as_read(sampled)
-    message.gtube = GTUBE in body.text or GTUBE in subject
+    message.gtube = GTUBE in text or GTUBE in subject
     body.links.add_written(message.text)
-    if len(sampled) < len(body.text):
-        message.unsampled = whole(body.text)
+    if len(sampled) < len(text):
+        message.unsampled = whole(text)
         body.links.add_written(message.unsampled)
-    if len(tree.fields) < len(tree.headers) and (other_subject := message.other_subject):
+    if other_subject := message.other_subject:
         body.doubtful.insert(0, other_subject)
     if body.doubtful:
-        message.doubtful_text = _as_read(sample("\n".join(body.doubtful)))[0]
+        message.doubtful_text = _as_read(whole(tidied("\n".join(body.doubtful))))[0]
         body.links.add_written(message.doubtful_text)
     message.link_hosts = list(body.links.hosts)
     message.carried_hosts = [host for host, is_sure in body.links.hosts.items() if not is_sure]
@@ -115,4 +117,6 @@ def read_message(raw: Buffer) -> Message:
 
 
 def _as_read(text: str) -> tuple[str, bool]:
-    return normalise(_MBOX_QUOTE.sub("From ", text) if ">From " in text else text)
+    text, is_disguised = normalise(_MBOX_QUOTE.sub("From ", text) if ">From " in text else text)
+    # One character may stand for a whole phrase, so normalising can make a text far longer.
+    return text if len(text) <= _MAX_TEXT_CHARS else text[:_MAX_TEXT_CHARS].rstrip(), is_disguised

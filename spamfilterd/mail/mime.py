@@ -102,6 +102,7 @@ class MimeTree:
             self.budget.note_passed("depth")
         elif part.is_attachment or not part.media_type.startswith("text/"):
             self.attachments.append(part)
+            part.filename = self.budget.clip_name(part.filename)
             part.contents = open_file(part, self.budget)
             if part.contents and part.contents.message and depth < limits.MAX_DEPTH:
                 signed = part.contents.message
@@ -113,10 +114,11 @@ class MimeTree:
     def _walk_message(self, part: Part, depth: int) -> list[Part]:
         inner = Part(part.raw, part.start, part.end)
         # Encoding a message is against the standard, yet done.
-        if _ENCODED.search(part.encoding):
+        if is_encoded := _ENCODED.search(part.encoding):
             self.attachments.append(part)
-            if not self.budget.afford_file(part.end - part.start):
-                return []
+            part.filename = self.budget.clip_name(part.filename)
+            part.is_read_whole = not self.budget.afford_file(part.end - part.start)
+        if is_encoded and not part.is_read_whole:
             content = part.content(self.budget)
             part.contents = Contents(message=content)
             inner = Part(content, message_start(content), len(content))

@@ -24,9 +24,12 @@ _SPACE = re.compile(r"\s")
 _TAIL_CHARS = WINDOW_WORDS * 8
 
 
+def tidied(text: str) -> str:
+    """Offsets into a long text must not depend on its line ends. The others here take this."""
+    return text.replace("\r\n", "\n").strip() if len(text) > WHOLE_TEXT_CHARS else text
+
+
 def sample(text: str) -> str:
-    if len(text) > WHOLE_TEXT_CHARS:  # offsets must not depend on the line ends
-        text = text.replace("\r\n", "\n").strip()
     if len(text) <= WHOLE_TEXT_CHARS:
         return text
     opening = _OPENING.match(text)

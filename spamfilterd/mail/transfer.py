@@ -28,7 +28,7 @@ def decode_transfer(data: bytes, encoding: str, budget: Budget) -> bytes:
     if "base64" in encoding:
         return decode_base64(data, budget)
     if "quoted" in encoding:
-        if _spend_repairs(0, budget):
+        if (b"= " in data or (b"\t" in data and b"=\t" in data)) and _spend_repairs(0, budget):
             data, repairs = _PADDED_SOFT_BREAK.subn(b"", data, budget.repairs)
             _spend_repairs(repairs, budget)
         return a2b_qp(data)

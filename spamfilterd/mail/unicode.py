@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from itertools import repeat
 
 INVISIBLE = (
     r"\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f"
@@ -13,6 +14,8 @@ _INVISIBLE = re.compile(f"[{INVISIBLE}][{INVISIBLE}]*")
 _RIGHT_TO_LEFT, _END_OF_OVERRIDE = "\u202e", "\u202c"
 _OVERRIDDEN = re.compile(r"\u202e([^\u202c\u202d]*+)")
 _RIGHT_TO_LEFT_LETTER = re.compile(r"[\u0590-\u08ff]")
+_OTHER_SPACE = re.compile(r"[^\S ]")
+_PIECE_CHARS = 256
 _PRINTABLE = bytes(range(32, 127))
 
 # Latin in all but code point, wherever they stand. NFKC covers the other styled alphabets.
@@ -50,12 +53,14 @@ def normalise(text: str) -> tuple[str, bool]:
     """The text as read, and whether any of its letters were in disguise."""
     if _RIGHT_TO_LEFT in text:  # an override ends with its line
         text = text.replace("\n", _END_OF_OVERRIDE + "\n")
-    text = " ".join(text.split())
+    text = _with_single_spaces(text)
     # Most text has few characters beyond printable ASCII, so each step first looks at just those.
     unusual = text.encode(errors="surrogatepass").translate(None, _PRINTABLE)
     if not unusual:
         return text, False
     rare = " ".join(set(unusual.decode(errors="surrogatepass")))
+    if _OTHER_SPACE.search(rare):
+        text, rare = " ".join(text.split()), " ".join(rare.split())
     respace = disguised = False
     if _RIGHT_TO_LEFT in rare:
         text, disguised = _in_order_shown(text)
@@ -66,15 +71,29 @@ def normalise(text: str) -> tuple[str, bool]:
         text, respace = text.translate(_STYLED), True
     if not unicodedata.is_normalized("NFKC", rare) or _COMBINING.search(rare):
         # Word by word, because normalising costs the same for the many that need none.
-        words = [w if w.isascii() else unicodedata.normalize("NFKC", w) for w in text.split()]
+        words = [word if word.isascii() else _compatible(word) for word in text.split()]
         text, respace = _STRAY_MARKS.sub("", " ".join(words)), True
         rare = unicodedata.normalize("NFKC", rare)
     if respace:
-        text = " ".join(text.split())
+        text = _with_single_spaces(text)
     if _ANY_LOOKALIKE.search(rare) and _MIXED_SCRIPTS.search(text):
         folded = _LETTERS.sub(_fold_latin_word, text)
         return folded, disguised or folded != text
     return text, disguised
+
+
+def _with_single_spaces(text: str) -> str:
+    """For the commonest kinds of space. This makes no object for each word, as `split` would."""
+    text = text.replace("\n", " ").replace("\r", " ").replace("\t", " ").replace("\xa0", " ")
+    return " ".join(filter(None, map(str.strip, text.split("  "), repeat(" "))))
+
+
+def _compatible(word: str) -> str:
+    """NFKC, in pieces if the word is long: putting a run of marks in order takes quadratic time."""
+    if len(word) <= _PIECE_CHARS:
+        return unicodedata.normalize("NFKC", word)
+    starts = range(0, len(word), _PIECE_CHARS)
+    return "".join([_compatible(word[start : start + _PIECE_CHARS]) for start in starts])
 
 
 def backwards(text: str) -> str:

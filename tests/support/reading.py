@@ -19,7 +19,15 @@ FRAGMENTS = [
     b' style="', b" class=a", b".a{", b"}", b"@media ", b"display:none;", b"color:", b"background:",
     b"font-size:", b"font:", b"opacity:", b"rgb(", b"hsla(", b"1,", b"50%", b")", b"#fff", b"0",
     b"=?utf-8?b?", b"@", b"em", b"!important", b"&#0;", b"&#xd800;", b"1 Jan 99999 00:00 +9999",
-    *(text.encode() for text in ("\u200b", "р", "ᴀ", "\u0301", "ﷺ", "😀", "İ", "東")),
+    b"Content-Type: application/pdf\n\n%PDF-", b"/URI(", b"/URI 1 0 R", b"1 0 obj(",
+    b"/ObjStm stream\n", b"Content-Type: a/b\n\nPK\3\4", b"PK\1\2",
+    b"Content-Type: a/b\n\n\x78\x9f\x3e\x22\1\0", b"LZFu", b"\1\3\x90\6\0", b"MELA", b"{\\rtf1",
+    b"\\u-1?", b"Content-Type: text/calendar\n\n", b"\nSUMMARY:", b"\nbegin 644 a\n", b"\n`\nend",
+    b"; format=flowed; delsp=yes", b"<!--[if mso]>", b"<base href=//", b"?url=http%3A%2F%2F",
+    b"<details>", b"<summary>", b"<svg>", b"<template>", b"<bdo dir=rtl>", b"transform:scale(",
+    b"overflow:hidden;", b"height:", b"text-indent:-9999px;", b"var(", b"1e9", b":not(", b":hover",
+    b"[a=", b"{", b"(min-width:", b"<frameset>", b"<select>", b"xn--",
+    *(text.encode() for text in ("\u200b", "\u202e", "р", "ᴀ", "\u0301", "ﷺ", "😀", "İ", "東")),
 ]  # fmt: skip
 
 

@@ -87,7 +87,9 @@ class Page:
 
     def is_removed(self, element: Node | None) -> bool:
         state = self.state(element)
-        return bool(state & GONE or (state & UNUSUAL and self.view(element).is_removed))
+        if state & (GONE | MAYBE_GONE | UNUSUAL) != UNUSUAL:
+            return bool(state & GONE)
+        return self.view(element).is_removed
 
     def is_block(self, element: Element) -> bool:
         """Whether it is sure to part the words around it. Its state is known, and it is there."""

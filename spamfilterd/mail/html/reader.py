@@ -18,7 +18,7 @@ from spamfilterd.mail.html.skimming import skim
 from spamfilterd.mail.html.visibility import Sight
 from spamfilterd.mail.limits import Budget
 from spamfilterd.mail.links import Links
-from spamfilterd.mail.sampling import sample
+from spamfilterd.mail.sampling import sample, tidied
 from spamfilterd.mail.unicode import backwards, normalise
 
 PREHEADER_CHARS = 300  # hidden text ahead of all other, for the inbox's preview, is no trick
@@ -207,4 +207,4 @@ def _readable_length(pieces: list[str]) -> int:
     opening = len(normalise(text[: 4 * PREHEADER_CHARS])[0]) if text else 0
     if opening > 2 * PREHEADER_CHARS or len(text) <= 4 * PREHEADER_CHARS:
         return opening
-    return len(normalise(sample(text))[0])
+    return len(normalise(sample(tidied(text)))[0])

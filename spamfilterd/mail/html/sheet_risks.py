@@ -15,6 +15,10 @@ from spamfilterd.mail.html.sheets import Sources, written_rules
 _CACHE_BYTES = 1_500_000
 _BYTES_FOR_A_RISK = 250
 _GENERATED_TEXT = re.compile(r"""content\s*:\s*(?:"([^"]+)"|'([^']+)')""")
+# How a link looks while it is pointed at casts no doubt on its text.
+_LINK_IN_USE = re.compile(
+    r"(?>[^,]*?(?<![\w.#-])a(?:\.[\w-]++)?:(?:hover|focus|active)\s*+(?:,|\Z))++"
+)
 _DARK_MODE = re.compile(
     r"@media\s*(?:(?:only )?screen and )?\(\s*prefers-color-scheme\s*:\s*dark\s*\)"
 )
@@ -64,6 +68,8 @@ def _risks_of(
     selectors: str, condition: str, changes: risks.Changes
 ) -> Iterator[tuple[list[str], Risk]]:
     only_shows = risks.only_shows(changes)
+    if _LINK_IN_USE.fullmatch(selectors) and not (changes[0][1] | changes[1][1]) & risks.DISPLAY:
+        return
     if is_plain_list(selectors):
         changes = _only_possible(changes, condition) if condition else changes
         yield keys_of(selectors), Risk(selectors, changes, only_shows)

@@ -10,7 +10,7 @@ from turbohtml import unescape
 
 from spamfilterd.mail.html.defaults import BLOCKS
 from spamfilterd.mail.limits import Budget
-from spamfilterd.mail.sampling import whole
+from spamfilterd.mail.sampling import tidied, whole
 
 _NOT_TEXT = r"<!--(?:-?>|.*?(?:-->|\Z))|<(style|script|xml|title)(?=[\s>]).*?(?:</\1\s*+>|\Z)"
 _BREAKING_TAGS = "|".join(sorted({*BLOCKS.split(), "table", "tr", "td", "th"}, reverse=True))
@@ -38,4 +38,4 @@ def skim(html: str, budget: Budget) -> tuple[str, list[str]]:
     # Splitting leaves "" for each tag that parts words, and None for any other.
     pieces = _MARKUP.split(html)
     pieces[1::2] = ["" if mark is None else " " for mark in pieces[1::2]]
-    return unescape(whole("".join(pieces))), urls
+    return unescape(whole(tidied("".join(pieces)))), urls
