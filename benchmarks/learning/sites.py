@@ -57,12 +57,12 @@ def starter_without(name: str, arguments: argparse.Namespace) -> Path:
 
 
 @contextmanager
-def site_on(starter: Path, **settings: object) -> Iterator[Site]:
+def site_on(starter: Path, **learning: object) -> Iterator[Site]:
     with ExitStack() as stack:
         stack.enter_context(mock.patch("spamfilterd.model.file.shipped_file", lambda _: starter))
         stack.enter_context(redirect_stdout(sys.stderr))
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        site = Site(folder, settings={"trusted_verifiers": ("corpus.invalid",), **settings})
+        site = Site(folder, settings={"trusted_verifiers": ("corpus.invalid",)}, **learning)
         stack.enter_context(site.database)
         yield site
 

@@ -19,7 +19,7 @@ from benchmarks.accuracy.common import markdown, read_corpus
 from benchmarks.load.usage import cpu_seconds, pss_mib
 from spamfilterd.engine.content import assess_content
 from spamfilterd.engine.engine import Engine
-from spamfilterd.learning.correction import MAX_LABELS
+from spamfilterd.learning.corrections import MAX_LABELS
 from spamfilterd.learning.teaching import MAX_BATCH, teach
 from spamfilterd.mail.message import read_message
 from spamfilterd.server.learner import TICK_SECONDS
@@ -33,11 +33,11 @@ RUNS = 20
 NO_REFITS = "[learning]\nretrain_labels = 1000000\n"
 
 
-def learn(daemon: Daemon, raw: bytes) -> float:
+def learn(daemon: Daemon, raw: bytes, *options: str) -> float:
     program = Path(sys.executable).with_name("spamfilter")
     command = [program, "learn", "spam", "--config", daemon.config, "--state-dir", daemon.state_dir]
     began = time.perf_counter()
-    subprocess.run(command, input=raw, check=True, capture_output=True)
+    subprocess.run([*command, *options], input=raw, check=True, capture_output=True)
     return time.perf_counter() - began
 
 

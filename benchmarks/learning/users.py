@@ -1,8 +1,8 @@
 """What a few users' odd labels cost everybody else.
 
 Fifty users get modern mail, and each moves what we got wrong for them. In the second run, five also
-report every newsletter and two rescue all phishing. Refits are made as they fall due. The cost is
-that of the other 43 users.
+report every newsletter and two rescue all phishing. Refits fall due at 20 labels, as they do after
+a day. The cost is that of the other 43 users.
 """
 
 import random
@@ -20,6 +20,7 @@ from benchmarks.learning.sites import (
     starter_without,
 )
 from spamfilterd.engine.engine import Engine
+from spamfilterd.learning.influence import FEW_LABELS
 from spamfilterd.mail.envelope import Envelope
 from spamfilterd.mail.message import read_message
 
@@ -66,7 +67,7 @@ def replay(mail: list[Mail], starter: Path, with_odd_users: bool, trained: bool)
     """The others' errors, then the gate's results."""
     first = int(len(mail) * TRAINED_SHARE)
     outcomes = []
-    with site_on(starter) as site:
+    with site_on(starter, retrain_labels=FEW_LABELS) as site:
         if trained:
             site.train(*([one.raw for one in mail[:first] if one.spam == side] for side in (0, 1)))
         engine = Engine(site.settings)

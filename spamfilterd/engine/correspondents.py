@@ -5,7 +5,7 @@ Nothing is raised. The work is a few look-ups for each of at most MAX_RECIPIENTS
 
 from typing import NamedTuple
 
-from spamfilterd.checks.authorship import has_one_author, is_author_proven
+from spamfilterd.checks.authorship import has_one_author, vouches_for
 from spamfilterd.checks.facts import Facts
 from spamfilterd.mail import addresses, threads
 from spamfilterd.mail.envelope import Envelope
@@ -37,22 +37,22 @@ def relation(known: KnownKeys, message: Message, envelope: Envelope, facts: Fact
         about = threads.bounced_ids(message)
         is_false = bool(about) and not any(known.has("sent", one) for one in about)
         return Relation(_FALSE_BOUNCE if is_false else None)
-    is_proven = is_author_proven(message, facts)
-    is_reply = b"in-reply-to" in message.fields or b"references" in message.fields
-    if not is_proven and not (is_reply and has_one_author(message) and facts.dmarc != "fail"):
-        return Relation()
-
     author = threads.person(message.author.address)
     users = {threads.person(recipient) for recipient in envelope.recipients[:MAX_RECIPIENTS]}
     wrote = {user for user in users if known.has("wrote", user, author)}
+    parents = [parent for parent in threads.answered_ids(message) if known.has("sent", parent)]
+    if not (wrote or parents) or not has_one_author(message):
+        return Relation()
+    is_proven = vouches_for(facts, message.author.domain)
+    if not is_proven and facts.dmarc == "fail":
+        return Relation()
     # All recipients get the same copy, so one's correspondent earns nothing with the others.
     if is_proven and users and wrote == users and len(envelope.recipients) <= MAX_RECIPIENTS:
         return Relation(_CORRESPONDENT, is_wanted=True)
     # A Message-ID may have been seen in an archive, so the sender must be known or proven too.
     answered = {
         user
-        for parent in (threads.answered_ids(message) if is_reply and (wrote or is_proven) else ())
-        if known.has("sent", parent)
+        for parent in parents
         for user in (users if is_proven and _is_unguessable(parent) else wrote)
         if known.has("thread", user, parent)
     }

@@ -15,11 +15,13 @@ from spamfilterd.checks.facts import Facts
 from spamfilterd.engine.assessment import NOTABLE_POINTS, Assessment
 from spamfilterd.features.hashed import HashedFeatures
 from spamfilterd.mail.message import Message
+from spamfilterd.model import traits
 from spamfilterd.model.evidence import Evidence
 from spamfilterd.model.linear import REJECT_POINTS
 from spamfilterd.model.live import ActiveModel
-from spamfilterd.model.memory import PULLS, Match, Memory, Probe
+from spamfilterd.model.memory import PULLS, Match, Memory
 from spamfilterd.model.personal import PersonalFiles
+from spamfilterd.model.probe import Probe
 from spamfilterd.settings.load import Settings
 
 # A full pull ends this far past the threshold. A message that is there already moves a little.
@@ -42,15 +44,9 @@ class Recall:
     ) -> Assessment:
         """`assessment` is that of the content, and `threshold` the score that tags the message."""
         shared, owned = active.correction, self._memories(recipients)
-        if message.gtube or not (shared or any(owned)):
+        if message.gtube or not ((shared and shared.spam) or any(owned)):
             return assessment
-        ids = np.frombuffer(assessment.hashed_ids, np.uint32)
-        probe = Probe.of_message(
-            message,
-            ids if ids.size else HashedFeatures().ids(message),
-            is_author_proven(message, facts),
-            np.frombuffer(shared.common if shared else b"", np.uint32),
-        )
+        probe = _probe(message, facts, assessment.hashed_ids, shared.common if shared else b"")
         if shared and shared.spam and (match := shared.nearest(probe)):
             assessment.evidence.append(_evidence(match, assessment.score, threshold))
         matches = [memory and memory.nearest(probe) for memory in owned]
@@ -71,6 +67,21 @@ class Recall:
         for recipient in recipients:
             found += (self._files and self._files.memories(recipient)) or [None]
         return found
+
+
+def _probe(message: Message, facts: Facts, hashed_ids: bytes, common: bytes) -> Probe:
+    def min_hashes() -> tuple[traits.Hashes, bool]:
+        ids = np.frombuffer(hashed_ids, np.uint32) if hashed_ids else HashedFeatures().ids(message)
+        return traits.min_hashes(ids)
+
+    return Probe(
+        traits.opening_bits(message),
+        traits.author_of(message),
+        np.frombuffer(common, np.uint32),
+        min_hashes,
+        is_proven=lambda: is_author_proven(message, facts),
+        is_newsletter=lambda: traits.is_newsletter(message),
+    )
 
 
 def _evidence(match: Match, points: float, threshold: float) -> Evidence:

@@ -5,10 +5,12 @@ opposite calls for as many supporters again, and a trusted teacher who does so s
 The result follows from the given labels alone. The work is quadratic in them; nothing is raised.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
 
-from spamfilterd.model.memory import BY_TEXT, HALF_PULL, Memory, Probe, Taught, remember
+import numpy as np
+from numpy.typing import NDArray
+
+from spamfilterd.model.memory import HALF_PULL, Memory, Taught, remember
 from spamfilterd.model.traits import Hashes
 from spamfilterd.settings.learning import LearningSettings
 
@@ -24,37 +26,61 @@ def quorum(users: Sequence[Taught], settings: LearningSettings) -> int:
     return min(settings.agreeing_users, max(len({label.teachers for label in users}), 2))
 
 
-def agreed(users: Sequence[Taught], trusted: Memory, common: Hashes, needed: int) -> list[Taught]:
-    """Those of the users' labels that count for everybody, each naming its supporters."""
-    if len({label.teachers for label in users}) < needed:
-        return []
-    memory, probes = remember(users), [Probe.of_taught(label, common) for label in users]
-    # For each label, the users who said ham of a like message, and those who said spam.
-    voices: defaultdict[int, tuple[set[str], set[str]]] = defaultdict(lambda: (set(), set()))
-    for place, label in enumerate(users):
-        voices[place][label.spam].add(label.teachers)
-        for other in _alike(memory, probes[place], after=place):
-            voices[place][users[other].spam].add(users[other].teachers)
-            voices[other][label.spam].add(label.teachers)
-    chosen = []
-    for place, label in enumerate(users):
-        supporters, opponents = voices[place][label.spam], voices[place][not label.spam]
-        if len(supporters) >= needed * (1 + len(opponents - supporters)) and all(
-            trusted.spam[other] == label.spam for other in _alike(trusted, probes[place])
-        ):
-            chosen.append(label._replace(teachers=_names(label.teachers, supporters)))
-    return chosen
+class Agreement:
+    """It remembers which labels are alike, so make a new one when the common text changes."""
+
+    def __init__(self, common: Hashes) -> None:
+        self._common = common
+        self._older_alike: dict[int, list[int]] = {}  # by the labels' numbers
+
+    def agreed(self, users: Sequence[Taught], trusted: Memory, needed: int) -> list[Taught]:
+        """Those that count for everybody, each naming its supporters. Newest first, as given."""
+        names = sorted({label.teachers for label in users})
+        if len(names) < needed:
+            return []
+        alike = self._likeness_matrix(users)
+        spam = np.array([label.spam for label in users])
+        teachers = np.searchsorted(np.array(names, object), [label.teachers for label in users])
+        chosen = []
+        for place in np.flatnonzero(alike.sum(axis=1) >= needed).tolist():
+            label, (others,) = users[place], alike[place].nonzero()
+            voices = teachers[others]
+            supporters = set(voices[spam[others] == label.spam].tolist())
+            opponents = set(voices.tolist()) - supporters
+            if len(supporters) >= needed * (1 + len(opponents)) and all(
+                trusted.spam[other] == label.spam for other in self._alike(trusted, label)
+            ):
+                shown = _shown(label.teachers, [names[one] for one in sorted(supporters)])
+                chosen.append(label._replace(teachers=shown))
+        return chosen
+
+    def _likeness_matrix(self, users: Sequence[Taught]) -> NDArray[np.bool_]:
+        numbers = np.array([label.number for label in users])
+        known = self._older_alike
+        # Labels mostly come at the new end. One that returns further down must meet all again.
+        newest_known = max(known, default=0)
+        if any(number < newest_known and number not in known for number in numbers.tolist()):
+            known = {}
+        memory, alike = remember(users), np.eye(len(users), dtype=bool)
+        self._older_alike = {}
+        places = {number: place for place, number in enumerate(numbers.tolist())}
+        for place, label in enumerate(users):
+            older = known.get(label.number)
+            if older is None:
+                older = numbers[self._alike(memory, label, after=place)].tolist()
+            self._older_alike[label.number] = older
+            if older:
+                alike[place, [places[number] for number in older if number in places]] = True
+        return alike | alike.T
+
+    def _alike(self, memory: Memory, label: Taught, after: int = -1) -> list[int]:
+        if not memory.spam or not (found := memory.compare(label.probe(self._common), after)):
+            return []
+        places: list[int] = found.places[found.pulls >= HALF_PULL].tolist()
+        return places
 
 
-def _alike(memory: Memory, probe: Probe, after: int = -1) -> list[int]:
-    if after + 1 >= len(memory.spam) or not (found := memory.compare(probe, after, BY_TEXT[1])):
-        return []
-    places, pulls = found[:2]
-    alike: list[int] = places[pulls >= HALF_PULL].tolist()
-    return alike
-
-
-def _names(teacher: str, supporters: set[str]) -> str:
-    names = [teacher, *sorted(supporters - {teacher})]
+def _shown(teacher: str, supporters: list[str]) -> str:
+    names = [teacher, *(name for name in supporters if name != teacher)]
     rest = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
     return ", ".join(names[:_NAMES_SHOWN]) + rest

@@ -15,7 +15,8 @@ from sqlalchemy import Connection
 
 from spamfilterd.checks.site import Site
 from spamfilterd.features.hashed import HashedFeatures
-from spamfilterd.learning import agreement, trend
+from spamfilterd.learning import trend
+from spamfilterd.learning.agreement import Agreement, quorum
 from spamfilterd.learning.describing import Describer
 from spamfilterd.learning.entries import read_stored
 from spamfilterd.learning.influence import trusted_teachers, without_matters_of_taste
@@ -63,6 +64,7 @@ class Corrector:
         self._trusted = trusted_teachers(settings.learning)
         self._ham: dict[str, tuple[str, Hashes]] = {}  # each one's domain and text
         self._common: Hashes = np.zeros(0, np.uint32)
+        self._agreement = Agreement(self._common)
         self._base: Model | None = None
         self._samples: dict[str, Sample] = {}
         self._fitter = TrendFitter()
@@ -97,11 +99,11 @@ class Corrector:
         ]
         described = self._describer.describe(connection, users)
         trusted_memory = remember([taught for _, taught in shared])
-        needed = agreement.quorum(described, self._settings)
+        needed = quorum(described, self._settings)
         by_number = {label.id: label for label in users}
         agreed = {
             by_number[taught.number].fingerprint: taught
-            for taught in agreement.agreed(described, trusted_memory, self._common, needed)[::-1]
+            for taught in self._agreement.agreed(described, trusted_memory, needed)[::-1]
         }
         for label in labels:
             agreed.pop(label.fingerprint, None)
@@ -150,3 +152,4 @@ class Corrector:
             np.concatenate([self._common[:0], *once_each]), return_counts=True
         )
         self._common = found[domains >= COMMON_DOMAINS]
+        self._agreement = Agreement(self._common)

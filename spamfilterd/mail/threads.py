@@ -1,6 +1,7 @@
 """What ties a message to earlier ones, and who takes part. Never raises; the work is bounded."""
 
 import re
+from functools import lru_cache
 
 from spamfilterd.mail import addresses
 from spamfilterd.mail.envelope import Envelope
@@ -8,7 +9,8 @@ from spamfilterd.mail.headers import split_headers
 from spamfilterd.mail.limits import MAX_FIELD_BYTES
 from spamfilterd.mail.message import Message
 
-MAX_QUOTED_IDS = 20
+MAX_QUOTED_IDS, MAX_REFERENCES = 20, 3
+_MAX_NAME_CHARS = 2 * addresses.MAX_ADDRESS_CHARS  # with room for brackets and quotes
 _BOUNCE_BYTES = 256 << 10
 _MESSAGE_ID = re.compile(rb"<([^\s<>]{1,250})>")
 _QUOTED_ID = re.compile(rb"(?i)message-id:\s{0,9}<([^\s<>]{1,250})>")
@@ -21,9 +23,11 @@ def message_ids(field: bytes) -> list[str]:
 
 
 def answered_ids(message: Message) -> list[str]:
-    """The messages that this one says it answers, directly or further down the thread."""
-    references = message_ids(message.header(b"references"))[-MAX_QUOTED_IDS:]
-    return list(dict.fromkeys(message_ids(message.header(b"in-reply-to"))[:1] + references))
+    """The messages that this one says it answers, directly or a little further down its thread."""
+    parent, references = message.header(b"in-reply-to"), message.header(b"references")
+    if not parent and not references:
+        return []
+    return list({*message_ids(parent)[:1], *message_ids(references)[-MAX_REFERENCES:]})
 
 
 def is_bounce(message: Message, envelope: Envelope) -> bool:
@@ -57,6 +61,11 @@ def is_automatic(fields: dict[bytes, bytes], envelope: Envelope) -> bool:
 
 def person(address: str) -> str:
     """One spelling for an address or a login, without any +extension."""
+    return _person(address[:_MAX_NAME_CHARS])
+
+
+@lru_cache(maxsize=4096)
+def _person(address: str) -> str:
     address = addresses.normalise(address) if "@" in address else address.strip().lower()
     local, at, domain = address.rpartition("@")
     is_simple = "+" in local and addresses.is_plain_address(address)

@@ -80,7 +80,7 @@ class KnownKeys:
 
     def has(self, kind: Kind, *names: str) -> bool:
         key = key_of(self._secret, kind, *names)
-        return any(keys[keys.searchsorted(key) % len(keys)] == key for keys in self._sorted)
+        return any(keys.item(keys.searchsorted(key) % len(keys)) == key for keys in self._sorted)
 
 
 class LiveOutbound:

@@ -15,7 +15,7 @@ import msgspec
 from spamfilterd.mail.threads import person
 from spamfilterd.model.memory import Memory
 
-CACHED_FILES = 64
+CACHED_FILES = 128  # of at most 200 kB
 
 
 class Personal(msgspec.Struct, frozen=True):

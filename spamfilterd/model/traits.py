@@ -5,7 +5,6 @@ The work is one pass over the message's features.
 """
 
 import re
-from collections.abc import Iterable
 from itertools import pairwise
 from zlib import crc32
 
@@ -14,6 +13,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from spamfilterd.features.hashed import GROUP_STARTS, HashedFeatures, Ids
+from spamfilterd.mail.addresses import MAX_ADDRESS_CHARS
 from spamfilterd.mail.message import Message
 
 SKETCH_SIZE = 256
@@ -22,8 +22,9 @@ OPENING_WORDS = 14
 OPENING_BYTES = 32  # of a bit set
 
 _SCATTER = np.uint32(0x9E3779B1)
-_WORD = re.compile(r"[^\W\d_]{1,30}")
-_OPENING_CHARS, _FOOTER_CHARS = 300, 1000
+_LETTERS_ONLY = bytes(byte if byte > 127 or chr(byte).isalpha() else 32 for byte in range(256))
+_UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u9fff]")
+_OPENING_CHARS, _FOOTER_CHARS = 200, 1000
 
 Hashes = NDArray[np.uint32]
 
@@ -38,8 +39,17 @@ class Traits(Struct, frozen=True):
 
 def traits_of(message: Message) -> Traits:
     minima, is_short = min_hashes(HashedFeatures().ids(message))
-    author = "" if is_discussion(message) else message.author.address
-    return Traits(minima.tobytes(), is_short, opening_bits(message), author, is_newsletter(message))
+    return Traits(
+        minima.tobytes(),
+        is_short,
+        opening_bits(message),
+        author_of(message),
+        is_newsletter(message),
+    )
+
+
+def author_of(message: Message) -> str:
+    return "" if is_discussion(message) else message.author.address[:MAX_ADDRESS_CHARS]
 
 
 def is_discussion(message: Message) -> bool:
@@ -85,12 +95,21 @@ def sketch(minima: Hashes) -> NDArray[np.uint8]:
 
 def opening_bits(message: Message) -> bytes:
     """Two bit sets: the words of the Subject, and the first pairs of words above any signature."""
-    subject = _WORD.findall(message.subject[:_OPENING_CHARS].lower())[:OPENING_WORDS]
-    start = message.text[:_OPENING_CHARS].partition(" -- ")[0].lower()
-    pairs = map(" ".join, pairwise(["", *_WORD.findall(start)[:OPENING_WORDS]]))
-    return _bit_set(subject) + _bit_set(pairs)
+    subject = _word_hashes(message.subject[:_OPENING_CHARS])
+    start = _word_hashes(message.text[:_OPENING_CHARS].partition(" -- ")[0])
+    return _bit_set(subject) + _bit_set([(a >> 8) ^ b for a, b in pairwise([0, *start])])
 
 
-def _bit_set(items: Iterable[str]) -> bytes:
-    bits = {crc32(item.encode(errors="replace")) % (8 * OPENING_BYTES) for item in items}
-    return sum(1 << bit for bit in bits).to_bytes(OPENING_BYTES)
+def _word_hashes(text: str) -> list[int]:
+    # Chinese, Japanese and Thai are written without spaces, so each character counts as a word.
+    if not text.isascii() and _UNSPACED.search(text):
+        text = _UNSPACED.sub(r" \g<0> ", text[: 8 * OPENING_WORDS])
+    words = text.lower().encode(errors="replace").translate(_LETTERS_ONLY).split()
+    return list(map(crc32, words[:OPENING_WORDS]))
+
+
+def _bit_set(hashes: list[int]) -> bytes:
+    bits = 0
+    for one in hashes:
+        bits |= 1 << one % (8 * OPENING_BYTES)
+    return bits.to_bytes(OPENING_BYTES)

@@ -13,7 +13,7 @@ from sqlalchemy import text
 
 from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.learning.teaching import teach
-from spamfilterd.store import hosts, ledger, schema
+from spamfilterd.store import erasure, hosts, ledger, schema
 from tests.support.daemon import Daemon, spamfilter, wait_for
 from tests.support.learning import UNSEEN, invented, learner_pid, several, status
 
@@ -143,3 +143,15 @@ def test_a_silent_host_is_behind_until_it_is_retired(new_site):
         first, second = hosts.listed(connection)
         assert (first.behind, second.behind) == (False, True)
         assert hosts.retire(connection, second.name) and not hosts.listed(connection)
+
+
+def test_a_daemon_finishes_an_erasure_that_a_snapshot_held_up(new_site, postgres, tmp_path):
+    site = new_site("postgresql")
+    site.teach("spam", UNSEEN[:1])
+    config = f'store = "{site.settings.store}"\nstore_password_file = "{postgres.password_file}"\n'
+    with Daemon(tmp_path / "daemon", config, workers=1) as daemon:
+        with site.database.read() as snapshot:
+            ledger.events(snapshot)
+            assert erasure.PUT_OFF in daemon.cli("learn", "forget", input=UNSEEN[0]).stderr
+            assert site.state.unerased is not None
+        wait_for(lambda: site.state.unerased is None, "the erasure")
