@@ -17,6 +17,8 @@ from tests.support.daemon import Daemon, spamfilter, wait_for
 from tests.support.postfix import Postfix
 
 CLIENTS = 4
+# Without local_domains, the daemon would go by the envelope and `scan` by the To field.
+DOMAIN = "example.test"
 DIFFERENCES_SHOWN = 10
 _LOGGED = re.compile(r"(?m)^queue_id=(\w+) verdict=(\w+) action=\w+ score=(\S+)")
 _QUEUE_ID = re.compile(rb"by mx\.example\.test \(Postfix\) with ESMTP id (\w+)")
@@ -42,7 +44,9 @@ def main() -> None:
             model,
         )
         with (
-            Daemon(folder, args=["--model", model], tcp=arguments.tcp) as daemon,
+            Daemon(
+                folder, f"local_domains = ['{DOMAIN}']", args=["--model", model], tcp=arguments.tcp
+            ) as daemon,
             Postfix(daemon.socket, "enable_long_queue_ids = yes") as postfix,
         ):
             faults = deliver_and_check(corpus / "test", model, daemon, postfix)
@@ -53,7 +57,7 @@ def main() -> None:
 
 
 def run(*arguments: str | Path) -> str:
-    result = spamfilter(*arguments)
+    result = spamfilter(*arguments, env={"SPAMFILTERD_LOCAL_DOMAINS": DOMAIN})
     if result.returncode:
         sys.exit(result.stderr)
     return result.stdout

@@ -25,7 +25,7 @@ EX_TIMEOUT = 79  # spamd's own addition to sysexits.h
 _OK = "SPAMD/1.1 0 EX_OK\r\n"
 _REQUEST_LINE = re.compile(rb"([A-Z_]+) SPAMC/(1\.[0-9]+)\r?\n")
 _HEADER_LINE = re.compile(rb"([A-Za-z][\w-]*):[ \t]*(.*?)[ \t\r]*\n")
-_FIELD = re.compile(rb"(?m)^([!-9;-~]++)[ \t]*+:(.*+(?>\n[ \t].*+)*+)\n?")
+_FIELD = rb"(?im)^((?:%b)[!-9;-~]*+)[ \t]*+:(.*+(?>\n[ \t].*+)*+)\n?"
 # Where the header ends for procmail and Sieve, by the file's kind of line end.
 _HEAD_ENDS = {b"\n": re.compile(rb"(?m)^\n"), b"\r\n": re.compile(rb"(?m)^\r?\n")}
 _COPY_BYTES = 1 << 20
@@ -137,12 +137,14 @@ def reply_text(verb: str, result: ScanResult) -> bytes:
 def rewrite_head(
     raw: Buffer,
     result: ScanResult,
+    suspect_names: Sequence[bytes],
     is_forged: Callable[[bytes, bytes], bool],
     write: Callable[[bytes], None],
 ) -> int:
     """Write the edited header and its closing blank line. Returns where the body starts.
 
-    `is_forged` gets each field's name, in lower case, and its value.
+    `is_forged` gets the lower-case name and the value of each field whose name starts as one of
+    `suspect_names` does.
     An mbox `From ` line stays first, and the line ends stay the message's own.
     """
     start = message_start(raw)
@@ -162,7 +164,8 @@ def rewrite_head(
     copy(0, start)
     put(result.fields)
     subjects, seen = dict(result.subjects), 0
-    for field in () if result.observing else _FIELD.finditer(raw, start, end):
+    pattern = re.compile(_FIELD % b"|".join([b"subject", *suspect_names]))
+    for field in () if result.observing else pattern.finditer(raw, start, end):
         name = field[1].lower()
         seen += name == b"subject"
         is_replaced = name == b"subject" and seen in subjects

@@ -18,6 +18,7 @@ from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.checks.lists import Lists, PackedList
 from spamfilterd.checks.site import SITE_KEYS
 from spamfilterd.engine.engine import Engine
+from spamfilterd.mail.message import read_message
 from spamfilterd.server import counters, process
 from spamfilterd.server.listeners import group_id
 from spamfilterd.server.recorder import Recorder
@@ -38,6 +39,7 @@ RESTART_KEYS = (
 )
 STORE_KEYS = ("store", "store_password_file")
 LEARNER_KEYS = (*STORE_KEYS, "model", "learning", "tag_score", "recipients", *SITE_KEYS)
+_SAMPLE = b"From: a@example.org\nContent-Type: text/html\n\n<a href='https://example.com'>Hello</a>"
 
 
 def load_engine(settings: Settings) -> Engine:
@@ -45,6 +47,12 @@ def load_engine(settings: Settings) -> Engine:
     for group in filter(None, (settings.socket_group, settings.spamd_group)):
         group_id(group)
     return Engine(settings)
+
+
+def warm_up(engine: Engine) -> None:
+    """Score one message before any fork, so that the workers share what is loaded on first use."""
+    with contextlib.suppress(Exception):  # a worker will meet the same fault, and report it
+        engine.assess_stored(read_message(_SAMPLE))
 
 
 def check_store(settings: Settings) -> None:

@@ -177,7 +177,8 @@ class SpamdFrontEnd:
 def _rewrite(spool: Spool, result: ScanResult, engine: Engine) -> tuple[Spool, int]:
     """The edited header, and where the body starts in `spool`."""
     head, is_forged = Spool(), partial(forged.is_forged, engine.site)
-    return head, protocol.rewrite_head(spool.contents(), result, is_forged, head.append)
+    raw, suspects = spool.contents(), forged.SUSPECT_NAMES
+    return head, protocol.rewrite_head(raw, result, suspects, is_forged, head.append)
 
 
 async def _read_head(reader: asyncio.StreamReader) -> Request | None:

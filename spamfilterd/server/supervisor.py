@@ -60,6 +60,7 @@ class Supervisor:
         self._read_settings = read_settings
         self._settings = settings = read_settings()
         self._engine = reloading.load_engine(settings)
+        reloading.warm_up(self._engine)
         wanted = settings.workers or min(len(os.sched_getaffinity(0)), DEFAULT_MAX_WORKERS)
         shared = counters.Counters(1 if settings.milter_engine == "pymilter" else wanted)
         self._places = [
