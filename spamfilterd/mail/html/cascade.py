@@ -13,7 +13,7 @@ from spamfilterd.mail.html import defaults
 from spamfilterd.mail.html.declarations import Properties, Style, parse_style
 from spamfilterd.mail.html.geometry import Box
 from spamfilterd.mail.html.sheets import Rule
-from spamfilterd.mail.html.visibility import FOLDED, Look, Sight, look_inside
+from spamfilterd.mail.html.visibility import FOLDED, REMOVED, Look, Sight, look_inside
 
 MAX_CONDITIONS = 8  # that are tried one by one on an element
 
@@ -41,7 +41,7 @@ def _view(usual: Look, other: Look) -> View:
     return View(usual, other, sight, is_removed, breaks_words)
 
 
-EMPTY_PAGE = _view(Look(), Look())
+EMPTY_PAGE, NOWHERE = _view(Look(), Look()), _view(REMOVED, REMOVED)
 
 
 def view_inside(

@@ -185,6 +185,8 @@ class Page:
         """The full cascade."""
         unknown = []
         while (view := self._views.get(node)) is None:
+            if type(node) is not Element:  # the content of a <template>
+                return cascade.NOWHERE
             unknown.append(node)
             node = node.parent
         for element in reversed(unknown):

@@ -200,7 +200,9 @@ def change_of(properties: Properties) -> Change:
 def _levels(colour: Colour, margin: float) -> int:
     """The levels within `margin` of a colour's. No contrast is less than the one in brightness."""
     brightness = colour.red + colour.green + colour.blue
-    lowest, highest = (int(max(0, brightness + way) / _LEVEL_WIDTH) for way in (-margin, margin))
+    lowest, highest = (
+        int(min(765, max(0, brightness + way)) / _LEVEL_WIDTH) for way in (-margin, margin)
+    )
     return ((2 << highest) - (1 << lowest)) & INK
 
 
