@@ -6,7 +6,11 @@ import re
 from spamfilterd.mail.headers import decode_header
 
 # Google puts these two first, so a sender cannot supply them.
-_LABELS = re.compile(rb"(?:From .*\n)?X-GM-THRID: ?\d+\r?\nX-Gmail-Labels:(.*(?:\n[ \t].*)*)")
+_LABELS = re.compile(
+    rb"(?:\xef\xbb\xbf)?\s*+(?:From [^\r\n]*+\s++)?(?:X-GM-THRID:[^\r\n]*+\s++)?"
+    rb"X-Gmail-Labels:([^\r\n]*+(?>[\r\n]++[ \t][^\r\n]*+)*+)",
+    re.IGNORECASE,
+)
 
 
 def gmail_labels(raw: bytes) -> list[str] | None:

@@ -117,8 +117,8 @@ GMAIL_LABELS = [
 def test_takeouts_labels_are_folders(tmp_path, given, ham, spam):
     head = b"X-GM-THRID: 1\nX-Gmail-Labels: %s\n"
     mail = [head % labels.encode() + ONE[0] for labels in GMAIL_LABELS]
-    for name in ("All.mbox", "Spam.mbox"):
-        (tmp_path / name).write_bytes(as_mbox(mail))
+    (tmp_path / "All.mbox").write_bytes(as_mbox(mail))
+    (tmp_path / "Spam.mbox").write_bytes(as_mbox(mail).replace(b"\n", b"\r"))
     paths = ([str(tmp_path / name) for name in names] for names in given)
     found = list(Sources(*paths, pytest.fail, print, None).read())
     for numbers, label in ((ham, False), (spam, True)):
