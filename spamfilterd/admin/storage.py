@@ -11,13 +11,15 @@ from spamfilterd.store import hosts, transfer
 from spamfilterd.store.database import Database, store_exists
 
 
-def back_up(store: OpenStore, path: Path) -> None:
-    transfer.back_up(store.database, path)
+def back_up(store: OpenStore, path: Path, with_history: bool = False) -> None:
+    transfer.back_up(store.database, path, with_history)
 
 
-def restore(store: OpenStore, path: Path) -> None:
-    transfer.restore(store.database, path, store.daemon_runs())
+def restore(store: OpenStore, path: Path) -> bool:
+    """Returns whether the backup held history."""
+    had_history = transfer.restore(store.database, path, store.daemon_runs())
     store.settle()
+    return had_history
 
 
 def move_to_postgresql(settings: Settings, url: str | None) -> tuple[str, str]:

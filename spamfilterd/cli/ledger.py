@@ -88,12 +88,14 @@ def undo(settings: Settings, dry_run: bool, **options: Any) -> None:
 
 @ledger.command()
 @click.argument("file", type=_FILE)
+@click.option("--with-history", is_flag=True, help="Also write the history of all mail.")
 @with_settings
-def backup(settings: Settings, file: Path) -> None:
+def backup(settings: Settings, file: Path, with_history: bool) -> None:
     """Write the ledger and the models to FILE. It holds mail, so only you can read it."""
     with open_store(settings, note) as store:
-        storage.back_up(store, file)
+        storage.back_up(store, file, with_history)
     say(f"Wrote {file}")
+    note("It holds the history." if with_history else "It holds no history: see --with-history.")
 
 
 @ledger.command()
@@ -102,8 +104,9 @@ def backup(settings: Settings, file: Path) -> None:
 def restore(settings: Settings, file: Path) -> None:
     """Replace the ledger and the models with the backup in FILE."""
     with open_store(settings, note, create=file.is_file()) as store:
-        storage.restore(store, file)
+        had_history = storage.restore(store, file)
     say(f"Restored {file}")
+    note("Its history has replaced ours." if had_history else "It held no history, so ours stays.")
 
 
 @ledger.command()

@@ -25,6 +25,8 @@ COMMAND_MODULES = {
     "evaluate": "evaluate",
     "learn": "learn",
     "status": "status",
+    "history": "history",
+    "report": "report",
     "model": "model",
     "ledger": "ledger",
     "account": "account",

@@ -116,6 +116,13 @@ def read_message(raw: Buffer) -> Message:
     return message
 
 
+def shown_name(author: Mailbox, fields: dict[bytes, bytes], charset: str) -> str:
+    """The name in From, decoded."""
+    if "\ufffd" in author.name:  # the field is in some other 8-bit charset than UTF-8
+        return first_mailbox(decode_header(fields[b"from"], charset).encode(errors="replace")).name
+    return decode_header(author.name.encode(), charset) if "=?" in author.name else author.name
+
+
 def _as_read(text: str) -> tuple[str, bool]:
     text, is_disguised = normalise(_MBOX_QUOTE.sub("From ", text) if ">From " in text else text)
     # One character may stand for a whole phrase, so normalising can make a text far longer.

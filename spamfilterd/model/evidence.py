@@ -3,7 +3,9 @@
 from msgspec import Struct
 
 
-class Evidence(Struct, frozen=True):
+class Evidence(Struct, frozen=True, array_like=True):
+    """The history stores these fields in their order, so add a new one at the end."""
+
     kind: str
     name: str
     points: float

@@ -51,6 +51,7 @@ ERRORS = _table(
         "reload",
         "log",
         "record",
+        "history",
         "spamd_request",
         "milter_request",
     ]

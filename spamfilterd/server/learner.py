@@ -16,6 +16,7 @@ from spamfilterd.admin import status
 from spamfilterd.base import control
 from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.learning.corrections import tally
+from spamfilterd.learning.history import History
 from spamfilterd.learning.influence import trusted_teachers
 from spamfilterd.learning.lessons import Lessons, admit
 from spamfilterd.learning.outbound import note_sent
@@ -54,6 +55,7 @@ class Learner:
         self._publisher = Publisher(settings, database)
         self._lessons = Lessons(settings, database, self._publisher)
         self._schedule = Schedule(settings, database)
+        self._history = History(settings, database)
         self._figures = Figures()
         self._problem = ""
         self._stopping = self._asleep = False
@@ -108,6 +110,7 @@ class Learner:
         if self._database.backend.shared:
             self._check_in(synced.base.id)
         self._schedule.step(synced, figures.messages, self._untried)
+        self._history.trim_if_due()
         self._erase(synced)
 
     def _publish_outbound(self) -> None:
@@ -176,6 +179,9 @@ class Learner:
         control.admins_only(peer)
         if action == "record":
             self._record(payload)
+            return {}
+        if action == "history":
+            self._history.add(payload)
             return {}
         if action == "figures":
             return msgspec.structs.asdict(self._current_figures())

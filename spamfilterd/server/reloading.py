@@ -38,7 +38,16 @@ RESTART_KEYS = (
     "state_dir",
 )
 STORE_KEYS = ("store", "store_password_file")
-LEARNER_KEYS = (*STORE_KEYS, "model", "learning", "tag_score", "recipients", *SITE_KEYS)
+HISTORY_KEYS = ("history_days", "history_megabytes")
+LEARNER_KEYS = (
+    *STORE_KEYS,
+    *HISTORY_KEYS,
+    "model",
+    "learning",
+    "tag_score",
+    "recipients",
+    *SITE_KEYS,
+)
 _SAMPLE = b"From: a@example.org\nContent-Type: text/html\n\n<a href='https://example.com'>Hello</a>"
 
 

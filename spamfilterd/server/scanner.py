@@ -13,13 +13,15 @@ from spamfilterd.checks.results import field_value
 from spamfilterd.engine.assessment import Assessment
 from spamfilterd.engine.engine import Engine
 from spamfilterd.learning.records import sent_mail
+from spamfilterd.mail.addresses import Mailbox, first_mailbox
 from spamfilterd.mail.envelope import Envelope
-from spamfilterd.mail.headers import Headers, split_headers
-from spamfilterd.mail.message import Message, read_message
+from spamfilterd.mail.headers import Headers, decode_header, split_headers
+from spamfilterd.mail.message import Message, read_message, shown_name
 from spamfilterd.model.linear import SPAM_POINTS
 from spamfilterd.policy import marks
 from spamfilterd.policy.decide import LOCAL
 from spamfilterd.protocols.result import Fault, ScanResult
+from spamfilterd.server.history_feed import HistoryFeed
 from spamfilterd.server.record_queue import RecordQueue
 from spamfilterd.server.recorder import Recorder
 from spamfilterd.server.reloading import LiveEngine
@@ -28,6 +30,7 @@ from spamfilterd.server.steps import Steps, Stuck
 from spamfilterd.server.verifying import FactGatherer, Gathered
 
 MAX_TAGGED_SUBJECTS = 10
+_SUBJECT_BYTES = 4096  # enough for the characters that the history keeps, in any encoding
 _OTHER_VERDICTS = (b"x-spam-status", b"x-spam-flag", b"x-spam", b"x-spamd-result")
 
 
@@ -39,6 +42,7 @@ class Scanner:
         self.steps = Steps()
         self.gatherer = FactGatherer(live.engine.settings, self.steps, recorder)
         self.records = RecordQueue(live.engine.settings.state_dir)
+        self.history = HistoryFeed(live.engine.settings.state_dir, recorder)
         self.scans = 0
         self.connections: set[object] = set()
         self.in_flight: set[object] = set()  # the connections on which a message has begun
@@ -51,15 +55,19 @@ class Scanner:
         self.scans += 1
         result = ScanResult(observing=engine.settings.observe_only and not is_probe)
         try:
+            result.is_outbound = engine.policy.is_outbound(envelope)
             if not is_probe and (reason := engine.policy.skip_reason(envelope)):
                 result.skipped = reason
                 fields = await steps.run(spool, _fields, spool)
                 result.message_id = fields.get(b"message-id", b"")
-                if reason != LOCAL and engine.policy.is_outbound(envelope):
+                _note_heading(result, fields, first_mailbox(fields.get(b"from", b"")), "")
+                if reason != LOCAL and result.is_outbound:
                     self._report_sent(envelope, fields, None)
                 return result
             message = await steps.run(spool, _read, spool)
             result.message_id = message.header(b"message-id")
+            if engine.settings.history_days:
+                _note_heading(result, message.fields, message.author, message.charset)
             result.limits = [*message.limits, "spool"] if spool.error else message.limits
             facts, own_results, waited = (
                 Gathered(Facts())
@@ -67,9 +75,10 @@ class Scanner:
                 else await self._gather_facts(engine, spool, message, envelope)
             )
             began += waited
+            result.known_facts = facts
             assessment = await steps.run(spool, engine.assess, message, envelope, facts)
             self._decide(result, engine, message, envelope, assessment)
-            if not is_probe and engine.policy.is_outbound(envelope):
+            if not is_probe and result.is_outbound:
                 score = None if assessment.is_stand_in else assessment.score
                 self._report_sent(envelope, message.fields, score)
             if own_results is not None:
@@ -85,6 +94,14 @@ class Scanner:
             result.fault, result.fields, result.subjects = fault, [], []
         result.seconds = time.perf_counter() - began
         return result
+
+    def record(
+        self, result: ScanResult, action: str, envelope: Envelope, spool: Spool, queue_id: str
+    ) -> None:
+        """Once for each message, with the action that we take: count it, log it and keep it."""
+        self.recorder.record(result, action, envelope, spool, queue_id)
+        if self.live.engine.settings.history_days:
+            self.history.add(result, action, envelope, spool.size, queue_id)
 
     def _report_sent(
         self, envelope: Envelope, fields: dict[bytes, bytes], score: float | None
@@ -110,7 +127,7 @@ class Scanner:
         """Put the verdict into `result`, with the edits that it calls for."""
         verdict, tag = engine.policy.decide(assessment, envelope), engine.settings.subject_tag
         if result.observing:
-            result.other_filter = _other_verdict(message.headers)
+            result.other_verdict, result.other_filter = _other_verdict(message.headers)
         elif not verdict.outbound:
             model_id = assessment.model_id
             result.fields = marks.verdict_fields(verdict, result.limits, model_id, self._host)
@@ -128,6 +145,13 @@ def _fields(spool: Spool) -> dict[bytes, bytes]:
     return dict(reversed(split_headers(spool.contents())[0]))
 
 
+def _note_heading(
+    result: ScanResult, fields: dict[bytes, bytes], author: Mailbox, charset: str
+) -> None:
+    result.author, result.author_name = author.address, shown_name(author, fields, charset)
+    result.subject = decode_header(fields.get(b"subject", b"")[:_SUBJECT_BYTES], charset)
+
+
 def _tag_subjects(result: ScanResult, message: Message, tag: str) -> None:
     # Clients disagree about which of several Subjects to show.
     subjects = [value for name, value in message.headers if name == b"subject"]
@@ -138,12 +162,13 @@ def _tag_subjects(result: ScanResult, message: Message, tag: str) -> None:
         result.fields.append(("Subject", tag.strip()))
 
 
-def _other_verdict(headers: Headers) -> str:
-    """What a filter ahead of us wrote, as words for the log."""
+def _other_verdict(headers: Headers) -> tuple[str, str]:
+    """What a filter ahead of us wrote: its verdict, and words for the log."""
     fields = dict(reversed(headers))
     for name in _OTHER_VERDICTS:
         if name in fields:
             value = " ".join(fields[name][:200].decode(errors="replace").split())
             spam = value.lower().startswith(("yes", "true", "default: true"))
-            return f" other={'spam' if spam else 'ham'} other_header={log.quoted(value, 120)}"
-    return " other=none"
+            verdict = "spam" if spam else "ham"
+            return verdict, f" other={verdict} other_header={log.quoted(value, 120)}"
+    return "none", " other=none"

@@ -139,7 +139,7 @@ class SpamdFrontEnd:
         # The client acts on the verdict, not we.
         is_spam = result.shown_verdict and result.shown_verdict.spam
         action = "tempfail" if defers else "tag" if is_spam else "accept"
-        self._recorder.record(result, action, envelope, spool, "spamd")
+        scanner.record(result, action, envelope, spool, "spamd")
         if defers:
             return [Refusal(os.EX_TEMPFAIL, "Temporary filter failure").reply]
         if request.verb not in protocol.REWRITING_VERBS:

@@ -14,7 +14,7 @@ import select
 import signal
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -40,6 +40,7 @@ from spamfilterd.store.ownership import make_state_dir
 
 DEFAULT_MAX_WORKERS = 8
 TICK_SECONDS = 0.5
+LEARNER_END_SECONDS = 5.0
 KILL_GRACE_SECONDS = 3.0
 
 
@@ -209,11 +210,15 @@ class Supervisor:
                 place.child.send(signal.SIGKILL)
 
     def _stop_children(self) -> None:
-        children = [*self._status.workers, self._learner]
+        """The learner ends last, so that it can store the workers' last records."""
+        self._end(self._status.workers, self._settings.drain_seconds + KILL_GRACE_SECONDS)
+        self._end([self._learner], LEARNER_END_SECONDS)
+
+    def _end(self, children: Sequence[Child], seconds: float) -> None:
         for child in children:
             child.send(signal.SIGTERM)
             child.send(signal.SIGCONT)
-        deadline = time.monotonic() + self._settings.drain_seconds + KILL_GRACE_SECONDS
+        deadline = time.monotonic() + seconds
         while any(child.pid for child in children):
             self._wait()
             for child in children:

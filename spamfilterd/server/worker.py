@@ -57,7 +57,9 @@ class Worker:
             await asyncio.wait([stopped], timeout=TICK_SECONDS)
         self._stop_listening()
         await self._drain()
-        scanner.records.drain(LAST_RECORDS_SECONDS)
+        queues = (scanner.records, scanner.history.queue)
+        if lost := sum(queue.drain(LAST_RECORDS_SECONDS) for queue in queues):
+            log.event("warning", f"records that did not reach the learner: {lost:,}")
 
     def _stop_listening(self) -> None:
         while self._front_ends:

@@ -55,6 +55,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     store: str | None = None
     store_password_file: Path | None = None
     learning: LearningSettings = field(default_factory=LearningSettings)
+    history_days: Annotated[float, Meta(ge=0, le=36500)] = 14
+    history_megabytes: Annotated[int, Meta(ge=1)] = 2048
 
     tag_score: float = 5.0
     quarantine_score: Band = "off"

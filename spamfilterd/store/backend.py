@@ -1,9 +1,10 @@
-"""The little that differs between the two databases: connecting, locking, waking and erasing."""
+"""What differs between the two databases: connecting, locking, waking, loading, erasing."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from typing import Protocol
+from typing import Any, Protocol
 
-from sqlalchemy import Connection, Engine
+from sqlalchemy import Connection, Engine, Table
 
 from spamfilterd.base.errors import SpamfilterError
 
@@ -34,6 +35,9 @@ class Backend(Protocol):
 
     def await_change(self, seconds: float) -> bool:
         """Wait up to `seconds` for word of a change. False, at once, if no word can come."""
+
+    def insert_many(self, connection: Connection, table: Table, rows: Sequence[Any]) -> None:
+        """Add whole rows, as tuples, in the database's fastest way."""
 
     def erasure_mark(self, connection: Connection) -> int:
         """A number by which `scrub` knows this transaction."""

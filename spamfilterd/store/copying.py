@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,9 @@ def copy_tables(source: Connection, target: Connection, tables: list[Table]) -> 
             target.execute(table.insert(), [dict(row) for row in batch])
 
 
-def write_snapshot(source: Connection, tables: MetaData, path: Path) -> None:
+def write_snapshot(
+    source: Connection, tables: MetaData, path: Path, left_empty: Sequence[Table] = ()
+) -> None:
     """Write the tables to a private SQLite file, which appears whole or not at all."""
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     os.close(descriptor)
@@ -27,7 +30,8 @@ def write_snapshot(source: Connection, tables: MetaData, path: Path) -> None:
     try:
         with backend.engine.begin() as target:
             tables.create_all(target)
-            copy_tables(source, target, tables.sorted_tables)
+            filled = [table for table in tables.sorted_tables if table not in left_empty]
+            copy_tables(source, target, filled)
         backend.close()
         os.replace(name, path)
     finally:

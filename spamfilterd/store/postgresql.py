@@ -8,11 +8,11 @@ import contextlib
 import os
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, Engine, create_engine, event, func, select, text
+from sqlalchemy import Connection, Engine, Table, create_engine, event, func, select, text
 
 from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.settings.load import read_text
@@ -164,6 +164,13 @@ class PostgreSQL:
             self._stop_listening()
             raise
         return True
+
+    def insert_many(self, connection: Connection, table: Table, rows: Sequence[Any]) -> None:
+        session = connection.connection.driver_connection
+        assert session is not None
+        with session.cursor() as cursor, cursor.copy(f"COPY {table.name} FROM STDIN") as copy:
+            for row in rows:
+                copy.write_row(row)
 
     def erasure_mark(self, connection: Connection) -> int:
         return int(connection.execute(select(func.txid_current())).scalar_one())

@@ -132,6 +132,41 @@ accounts = Table(
     Index("accounts_by_suspicion", "suspect_since"),
 )
 
+# What each message of the history is searched and counted by. base/ids.py explains the id. The
+# texts are in the spelling of `learning.history.searchable`. SQLite reads early columns fastest.
+history = Table(
+    "history",
+    metadata,
+    Column("id", _Serial, primary_key=True, autoincrement=False),
+    Column("verdict", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("other", Text, nullable=False),  # the old filter's verdict in a trial
+    Column("recipients", Text, nullable=False),  # with a space before and after each
+    Column("author", Text, nullable=False),  # the address in From, or else the envelope's sender
+    Column("subject", Text, nullable=False),
+    Column("senders", Text, nullable=False),  # all of From, and the envelope's sender
+    Column("queue_id", Text, nullable=False),
+    Column("domains", Text, nullable=False),  # for which it is counted, with spaces between
+    Column("is_outbound", Boolean, nullable=False),
+    Column("size", Integer, nullable=False),  # about how many bytes it takes in both tables
+)
+
+history_entries = Table(
+    "history_entries",
+    metadata,
+    Column("id", _Serial, primary_key=True, autoincrement=False),
+    Column("content", LargeBinary, nullable=False),  # see learning/history_entry.py
+)
+
+# Samples would outlive the entries that they were taken from.
+for _table, _private in (
+    (history, ("recipients", "author", "subject", "senders")),
+    (history_entries, ("content",)),
+):
+    _changes = ", ".join(f"ALTER {name} SET STATISTICS 0" for name in _private)
+    _ddl = DDL(f"ALTER TABLE {_table.name} {_changes}")  # type: ignore[no-untyped-call]
+    event.listen(_table, "after_create", _ddl.execute_if(dialect="postgresql"))
+
 hosts = Table(
     "hosts",
     metadata,

@@ -4,10 +4,11 @@ import contextlib
 import fcntl
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
-from sqlalchemy import URL, Connection, QueuePool, create_engine, event
+from sqlalchemy import URL, Connection, QueuePool, Table, create_engine, event
 
 from spamfilterd.store.backend import LOCK_SECONDS
 from spamfilterd.store.ownership import as_owner
@@ -71,6 +72,10 @@ class SQLite:
 
     def await_change(self, seconds: float) -> bool:
         return False
+
+    def insert_many(self, connection: Connection, table: Table, rows: Sequence[Any]) -> None:
+        places = ", ".join("?" * len(table.columns))
+        connection.exec_driver_sql(f"INSERT INTO {table.name} VALUES ({places})", list(rows))
 
     def erasure_mark(self, connection: Connection) -> int:
         return int(connection.exec_driver_sql("SELECT revision FROM state").scalar_one())

@@ -15,24 +15,28 @@ from sqlalchemy import Connection, inspect
 from sqlalchemy.exc import DatabaseError
 
 from spamfilterd.base.errors import SpamfilterError
-from spamfilterd.store import erasure, schema
+from spamfilterd.store import erasure, history, schema
 from spamfilterd.store.copying import copy_tables, write_snapshot
 from spamfilterd.store.database import Database, read_state, update_state
 from spamfilterd.store.ownership import as_owner
 from spamfilterd.store.sqlite import SQLite
 
 
-def back_up(database: Database, path: Path) -> None:
+def back_up(database: Database, path: Path, with_history: bool = False) -> None:
+    """The history is left out unless asked for, since a backup outlives `history_days`."""
     if not path.parent.is_dir() or (path.exists() and not _is_store(path)):
         raise SpamfilterError(f"{path} must be a new file in a folder that exists, or a backup")
     if path.exists() and not database.backend.shared and path.samefile(database.name):
         raise SpamfilterError(f"{path} is the store itself")
     with database.read() as source:
-        write_snapshot(source, schema.metadata, path)
+        write_snapshot(source, schema.metadata, path, () if with_history else history.TABLES)
 
 
-def restore(database: Database, path: Path, in_use: bool = False) -> None:
-    """Replace everything in the store with the backup at `path`. `in_use`: by a daemon."""
+def restore(database: Database, path: Path, in_use: bool = False) -> bool:
+    """Replace everything in the store with the backup at `path`. `in_use`: by a daemon.
+
+    Returns whether the backup held history. If not, the store's own stays.
+    """
     with tempfile.TemporaryDirectory(prefix="spamfilterd-") as folder:
         copy = Path(shutil.copyfile(path, Path(folder, "backup")))  # it may need migrating
         if not _is_store(copy):
@@ -42,6 +46,7 @@ def restore(database: Database, path: Path, in_use: bool = False) -> None:
             with database.write(even_if_moved=True) as target:
                 _replace(source, target)
                 erasure.note_deletion(database, target, None)
+            return _has_history(source)
 
 
 def move(source: Database, target: Database) -> None:
@@ -57,7 +62,7 @@ def move(source: Database, target: Database) -> None:
 def _replace(source: Connection, target: Connection) -> None:
     old = read_state(target)
     # The row that writers queue on must stay, or those in the queue would find none.
-    kept = (schema.state, schema.hosts)
+    kept = (schema.state, schema.hosts, *(() if _has_history(source) else history.TABLES))
     contents = [table for table in schema.metadata.sorted_tables if table not in kept]
     for table in contents:
         target.execute(table.delete())
@@ -74,6 +79,10 @@ def _replace(source: Connection, target: Connection) -> None:
         "copied_through": None if old.copied_through is None else new.last_label,
     }
     update_state(target, **{**new._asdict(), **own})
+
+
+def _has_history(connection: Connection) -> bool:
+    return history.next_id(connection, 0) is not None
 
 
 def _is_store(path: Path) -> bool:

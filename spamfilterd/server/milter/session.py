@@ -79,9 +79,7 @@ class MilterSession:
             result = await scanner.scan(arrival.spool, arrival.envelope, is_probe)
         answer = self._answer(arrival, result, queue_id)
         if not is_probe:
-            scanner.recorder.record(
-                result, answer.action, arrival.envelope, arrival.spool, queue_id
-            )
+            scanner.record(result, answer.action, arrival.envelope, arrival.spool, queue_id)
         self._forget_message()
         return answer
 
