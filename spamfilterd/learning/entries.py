@@ -37,8 +37,7 @@ def make_taught_entry(site: Site, message: Message, spam: bool, login: str) -> E
 def _newsletter(message: Message, facts: Facts) -> str:
     """Its domain. Spam offers to unsubscribe too, but that is seldom proven to be its author's."""
     domain = message.author.domain
-    is_unchecked = facts == Facts() and b"list-unsubscribe" in message.fields
-    is_genuine = is_unchecked or vouches_for(facts, domain)
+    is_genuine = facts == Facts() or vouches_for(facts, domain)
     return registered_domain(domain) if is_genuine and domain.isprintable() else ""
 
 

@@ -5,7 +5,7 @@ Nothing is raised, and the work is linear in the events.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from spamfilterd.settings.learning import LearningSettings
 from spamfilterd.store.ledger import ADMIN, Label
@@ -21,15 +21,22 @@ def trusted_teachers(settings: LearningSettings) -> set[str]:
     return {ADMIN, *(name.strip().lower() for name in settings.trusted_users)}
 
 
-def without_matters_of_taste(users: Sequence[Label]) -> list[Label]:
-    """Whoever reports many senders' newsletters is unsubscribing, and speaks for nobody else."""
+def is_trusted(settings: LearningSettings) -> Callable[[Label], bool]:
+    """An import is the admin's doing, whoever owns its labels."""
+    teachers = trusted_teachers(settings)
+    return lambda label: label.bulk or label.teacher in teachers
+
+
+def newsletter_reporters(users: Sequence[Label]) -> set[str]:
+    """Those who report many senders' newsletters, as a way to unsubscribe."""
     reported = {(one.teacher, one.newsletter) for one in users if one.spam and one.newsletter}
     senders = Counter(teacher for teacher, _ in reported)
-    return [
-        label
-        for label in users
-        if not (label.spam and label.newsletter and senders[label.teacher] > FEW_NEWSLETTERS)
-    ]
+    return {teacher for teacher, count in senders.items() if count > FEW_NEWSLETTERS}
+
+
+def without_matters_of_taste(users: Sequence[Label]) -> list[Label]:
+    reporters = newsletter_reporters(users)
+    return [one for one in users if not (one.spam and one.newsletter and one.teacher in reporters)]
 
 
 def counted(events: Sequence[Label], settings: LearningSettings) -> list[Label]:
@@ -37,10 +44,10 @@ def counted(events: Sequence[Label], settings: LearningSettings) -> list[Label]:
 
     A further label that agrees never takes a message out, nor makes it seem new.
     """
-    trusted = trusted_teachers(settings)
+    trusted = is_trusted(settings)
     by_trusted, by_users = defaultdict(list), defaultdict(list)
     for label in events:
-        if label.bulk or label.teacher in trusted:
+        if trusted(label):
             by_trusted[label.fingerprint].append(label)
     for label in without_matters_of_taste(
         [one for one in events if one.fingerprint not in by_trusted]

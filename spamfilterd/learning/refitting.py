@@ -15,9 +15,10 @@ from spamfilterd.base.parallel import ordered_map
 from spamfilterd.checks.site import Site
 from spamfilterd.learning import gate
 from spamfilterd.learning.corrections import Corrector
+from spamfilterd.learning.credibility import credible
 from spamfilterd.learning.describing import Describer
 from spamfilterd.learning.entries import decoded_facts, read_stored
-from spamfilterd.learning.influence import counted, obstacle
+from spamfilterd.learning.influence import counted, is_trusted, obstacle
 from spamfilterd.model.file import load_model, starter_path
 from spamfilterd.model.linear import Model
 from spamfilterd.settings.load import Settings
@@ -27,6 +28,7 @@ from spamfilterd.store.ledger import Label, Selection, StoredMail
 from spamfilterd.training.methods import Choices, Trainer, TrainingMail
 
 ATTEMPTS = 3
+MAX_REPORTS_SCORED = 5000
 _OVERTAKEN = "labels were taken back during every attempt to fit a model: try again"
 
 
@@ -51,14 +53,16 @@ class Refitter:
                 began = read_state(connection)
                 active = models.recipe(connection, began.active)
                 base = models.load(connection, began.active)
-                labels = counted(ledger.events(connection), self._settings)
+                events = ledger.events(connection)
+            chosen = msgspec.json.decode(active.options) if choices is None else choices
+            trainer = Trainer(self._site, chosen, self._starter)
+            labels = self._labels(trainer, events)
             if missing := _missing_class(labels):
                 raise SpamfilterError(
                     f"a model needs both classes, and the ledger has no {missing}"
                 )
-            chosen = msgspec.json.decode(active.options) if choices is None else choices
             seen_through = active.fitted_through if base else 0
-            model, judgement = self._candidate(labels, chosen, base or self._starter, seen_through)
+            model, judgement = self._candidate(labels, trainer, base or self._starter, seen_through)
             with self._database.write() as connection:
                 state = read_state(connection)
                 if state.epoch != began.epoch:
@@ -96,12 +100,12 @@ class Refitter:
                     f"model {number} came from a file that this release cannot use: "
                     "activate another, or run `spamfilter model resume`"
                 )
-            choices = msgspec.json.decode(recipe.options)
-            labels, model = counted(events, self._settings), None
+            trainer = Trainer(self._site, msgspec.json.decode(recipe.options), self._starter)
+            labels, model = self._labels(trainer, events), None
             # What the daemon would not have fitted by itself, it does not rebuild either.
             too_few = recipe.origin == "refit" and obstacle(labels, self._settings)
             if not too_few and not _missing_class(labels):
-                model = self._fit(Trainer(self._site, choices, self._starter), labels)
+                model = self._fit(trainer, labels)
             with self._database.write() as connection:
                 if read_state(connection).epoch != began.epoch:
                     continue
@@ -112,10 +116,28 @@ class Refitter:
             return
         raise SpamfilterError(_OVERTAKEN)
 
+    def _labels(self, trainer: Trainer, events: list[Label]) -> list[Label]:
+        """Those to fit a model to."""
+        labels, trusted = counted(events, self._settings), is_trusted(self._settings)
+        by_trusted = [label for label in labels if trusted(label)]
+        if len(by_trusted) == len(labels):
+            return labels
+        too_few = obstacle(by_trusted, self._settings)
+        reference = self._starter if too_few else self._fit(trainer, by_trusted)
+
+        def score(item: tuple[Label, StoredMail]) -> tuple[str, float]:
+            return item[0].fingerprint, reference.score(*read_stored(self._site, item[1])).points
+
+        # Reports that count for nobody else show best whether their teacher is out of step.
+        by_users = {label.fingerprint: label for label in labels if not trusted(label)}
+        reports = [label for label in events if label.newsletter and not trusted(label)]
+        by_users.update((label.fingerprint, label) for label in reports[-MAX_REPORTS_SCORED:])
+        points = dict(ordered_map(score, self._mail(list(by_users.values())), _size))
+        return counted(credible(events, points, self._settings), self._settings)
+
     def _candidate(
-        self, labels: list[Label], choices: Choices, active: Model, seen_through: int
+        self, labels: list[Label], trainer: Trainer, active: Model, seen_through: int
     ) -> tuple[Model, gate.Judgement]:
-        trainer = Trainer(self._site, choices, self._starter)
         with self._database.read() as connection:
             shared = [label for label, _ in self._corrector.shared_labels(connection)]
             shared = [label for label in shared if label.id > seen_through]

@@ -1,4 +1,5 @@
 from spamfilterd.learning import gate
+from spamfilterd.learning.credibility import credible
 from spamfilterd.learning.influence import counted, obstacle, refit_due
 from spamfilterd.settings.learning import LearningSettings
 from spamfilterd.store.ledger import Label
@@ -104,3 +105,17 @@ def test_a_refit_falls_due_by_count_or_by_age():
     assert not refit_due(given, 801, SETTINGS, now=1000)
     assert refit_due(given, 980, SETTINGS, now=90_000)
     assert not refit_due(given, 981, SETTINGS, now=90_000)
+
+
+def test_only_those_who_junk_newsletters_are_doubted_for_reporting_what_looks_like_ham():
+    reports = [label._replace(spam=True) for label in labels(*["alice"] * 4, *["bob"] * 4)]
+    reports[:3] = [label._replace(newsletter=f"{label.id}.example") for label in reports[:3]]
+    points = {label.fingerprint: -2.0 for label in reports}
+    assert credible(reports, points, SETTINGS) == reports[4:]
+
+
+def test_a_rescue_of_sure_spam_counts_only_if_enough_users_make_it():
+    rescues = [one._replace(spam=False, fingerprint="1") for one in labels("ann", "bob", "carol")]
+    assert credible(rescues[:2], {"1": 9.0}, SETTINGS) == []
+    assert credible(rescues[:2], {"1": 6.0}, SETTINGS) == rescues[:2]
+    assert credible(rescues, {"1": 9.0}, SETTINGS) == rescues

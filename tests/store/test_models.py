@@ -59,6 +59,17 @@ def test_a_user_who_agrees_with_the_import_takes_nothing_from_the_model(new_site
     assert retrain(site.store).model.id == trained.id
 
 
+def test_a_user_who_rescues_sure_spam_opens_it_to_nobody_else_at_the_refit(new_site):
+    site = new_site()
+    trained = site.train(several("ham", 150), several("spam", 150)).model
+    site.teach("ham", several("spam", 30, 500), "mallory")
+    assert retrain(site.store).model.id == trained.id
+    site.teach("ham", several("ham", 30, 500), "alice")
+    site.teach("spam", several("spam", 30, 600), "alice")
+    info = retrain(site.store).model.info
+    assert (info.ham, info.spam) == (180, 180)
+
+
 @pytest.mark.parametrize("name", ["", " "])
 def test_an_empty_name_activates_nothing(new_site, name):
     site = new_site()
