@@ -14,12 +14,13 @@ MAX_FIELD_BYTES = 64 << 10  # Postfix cuts a field at 60,000 bytes
 MAX_TOKENS = 2000  # of one field: names, brackets, commas and the like
 MAX_MAILBOXES = 10  # of one field
 _MAX_LABEL_CHARS = 63
+_MAX_TOKENS = 2000  # past this, addresses are picked out without their names
 
 _DOMAIN = re.compile(r"[a-z0-9_-]+(?:\.[a-z0-9_-]+)*")
 _LOCAL_PART = re.compile(r"""[^\s<>()",;:@*]+""")
 _WILDCARD = re.compile(r"^(?:\*?@)?(?:\*?\.)?")
 _SOURCE_ROUTE = re.compile(r'^@[^:"]*:')
-_AFTER_DOMAIN = re.compile(r"[\s:;,()<>]")
+_NOT_IN_ADDRESS = re.compile(r"[\s:;,()<>]")
 _QUOTING = re.compile(r'\\(.)|"')
 _PLAIN_ADDRESS = re.compile(r'[^\s<>()\[\]",;:@%!\\]+(?:@[^\s<>()",;@%!\\]+)?')
 
@@ -63,6 +64,9 @@ def parse_mailboxes(field: bytes) -> list[Mailbox]:
     is_whole = len(field) <= MAX_FIELD_BYTES and len(tokens) <= MAX_TOKENS
     if len(tokens) > MAX_TOKENS:
         tokens = _without_padding(tokens)
+    if len(tokens) > _MAX_TOKENS:  # a vast list of recipients, or a field made to be slow
+        words = [word for word in _NOT_IN_ADDRESS.split(text) if "@" in word]
+        return [Mailbox("", normalise(word)) for word in words[:MAX_MAILBOXES]]
     pieces = _quotes_and_comments(tokens)
     mailboxes = _mailboxes(pieces, is_whole) if pieces else []
     if any(mailbox.address for mailbox in mailboxes):
@@ -164,7 +168,7 @@ def _mailbox(name: str, pieces: list[_Piece], is_plain: bool) -> Mailbox:
         spelled = spelled.replace(f" {mark}", mark).replace(f"{mark} ", mark)
     before, _, after = spelled.rpartition("@")
     local = before.rpartition(" ")[2].rpartition(":")[2]
-    domain = _AFTER_DOMAIN.split(after, 1)[0]
+    domain = _NOT_IN_ADDRESS.split(after, 1)[0]
     return Mailbox(name, normalise(f"{local}@{domain}"))
 
 
