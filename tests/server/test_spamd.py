@@ -150,14 +150,17 @@ def test_the_user_selects_overrides(over_unix):
 
 
 def test_tell(over_unix):
-    before = over_unix.score(LESSON)
+    def is_spam_for(user):
+        return spamc(over_unix, LESSON, "-c", "-u", user)[0] == 1
+
     learnt, known = b"Message successfully un/learned\n", b"Message was already un/learned\n"
     assert spamc(over_unix, LESSON, "-u", "ada", "-L", "spam") == (0, learnt)
     assert spamc(over_unix, LESSON, "-u", "ada", "-L", "spam") == (0, known)
-    wait_for(lambda: over_unix.score(LESSON) > before, "the lesson to count")
-    assert spamc(over_unix, LESSON, "-u", "ada", "-L", "ham") == (0, learnt)
+    wait_for(lambda: is_spam_for("ada"), "the lesson to count")
+    assert not is_spam_for("bob")
     assert spamc(over_unix, LESSON, "-u", "ada", "-L", "forget") == (0, learnt)
-    wait_for(lambda: over_unix.score(LESSON) == before, "the lesson to be forgotten")
+    wait_for(lambda: not is_spam_for("ada"), "the lesson to be forgotten")
+    assert spamc(over_unix, LESSON, "-u", "ada", "-L", "ham") == (0, learnt)
 
 
 def test_tell_over_tcp_only_for_named_clients(over_tcp):
