@@ -6,9 +6,10 @@ mapped, so all processes share one copy. Opening raises SpamfilterError; looking
 """
 
 import mmap
+import weakref
 from collections.abc import Mapping
 from enum import IntEnum
-from functools import lru_cache
+from functools import lru_cache, partial
 from hashlib import blake2b
 from pathlib import Path
 
@@ -51,7 +52,10 @@ class StandingTable:
         is_whole = len(self._starts) > BUCKETS and self._starts[-1] == len(self._entries)
         if data[: len(MAGIC)] != MAGIC or not is_whole:
             raise SpamfilterError(f"{path} is not a table of domains' standing, or is cut short")
-        self.of_host = lru_cache(_CACHED_HOSTS)(self._of_host)
+        # A bound method would make a cycle, which keeps the file open long after a reload.
+        self.of_host = lru_cache(_CACHED_HOSTS)(
+            partial(StandingTable._of_host, weakref.proxy(self))
+        )
 
     def _of_host(self, host: str) -> Standing:
         """The entry of the host, or of the nearest name above it that has the same owner."""

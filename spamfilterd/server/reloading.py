@@ -6,7 +6,6 @@ touching its connections. Sending never blocks, not even on a stopped worker.
 """
 
 import contextlib
-import gc
 import mmap
 import os
 import socket
@@ -142,7 +141,6 @@ class LiveEngine:
                 if update := self._channel.receive():
                     lists = Lists(update.settings, update.lists)
                     self.engine = Engine(update.settings, lists=lists)
-                    gc.collect()  # the old engine's mapped files may hang on a reference cycle
             except SpamfilterError as error:  # the model file, spoilt since it was checked
                 self._recorder.count_error("reload", f"a worker keeps its settings: {error}")
         return self.engine

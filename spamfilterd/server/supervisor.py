@@ -7,7 +7,6 @@ only on SIGTERM or SIGINT, at most `drain_seconds` and KILL_GRACE_SECONDS later.
 
 import contextlib
 import fcntl
-import gc
 import importlib
 import os
 import select
@@ -256,7 +255,6 @@ class Supervisor:
         if self._learner.pid and reloading.differences(old, new, reloading.LEARNER_KEYS):
             self._learner_is_due_to_end = True
             self._learner.send(signal.SIGTERM)
-        gc.collect()  # the old engine's mapped files may hang on a reference cycle
         reloaded = Reloaded(reloading.describe(engine), waiting)
         log.event("warning" if waiting else "info", str(reloaded))
         return reloaded

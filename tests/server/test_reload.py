@@ -85,13 +85,14 @@ def test_a_worker_gets_the_lists_that_were_checked_whatever_becomes_of_the_files
 
 def test_reloads_leave_no_file_open(tmp_path):
     def open_files_after_reloads():
-        for _ in range(4):
-            daemon.reload("")
+        for number in range(4):  # each also forks a new learner
+            daemon.reload(f"[learning]\nuser_cap = {number + 1}")
+            wait_for(lambda: daemon.metric("learner_up"))
             daemon.send(HAM)
         folders = (Path(f"/proc/{pid}/fd") for pid in (daemon.pid, *daemon.workers))
         return sum(path.is_file() for folder in folders for path in folder.iterdir())
 
-    with Daemon(tmp_path, workers=1, learner=False) as daemon:
+    with Daemon(tmp_path, workers=1) as daemon:
         assert open_files_after_reloads() == open_files_after_reloads()
 
 
