@@ -1,5 +1,6 @@
 """Rows that load the two milters directly, over unix sockets."""
 
+import os
 import subprocess
 import time
 from collections.abc import Callable
@@ -119,8 +120,9 @@ def start(rig: Rig) -> Rows:
             *("--state-dir", rig.work / "restarted"),
             *("--socket", f"unix:{path}", "--model", rig.model, "--workers", "2"),
         ]
+        environment = os.environ | {"SPAMFILTERD_VERIFY": "false"}
         began = time.perf_counter()
-        with subprocess.Popen(command, stderr=subprocess.DEVNULL) as daemon:
+        with subprocess.Popen(command, stderr=subprocess.DEVNULL, env=environment) as daemon:
             try:
                 return milliseconds_to_verdict(path, began)
             finally:

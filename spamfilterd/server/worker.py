@@ -86,11 +86,18 @@ class Worker:
 
     async def _drain(self) -> None:
         scanner, last_busy = self._scanner, time.monotonic()
-        deadline = last_busy + scanner.live.engine.settings.drain_seconds
+        settings = scanner.live.engine.settings
+        seconds = settings.drain_seconds
+        if self._row.values[counters.IS_STUCK]:  # our successor starts only when we have ended
+            seconds = min(seconds, settings.stuck_seconds * (1 - GIVE_UP_SHARE))
+        deadline = last_busy + seconds
         while scanner.connections and time.monotonic() < min(deadline, last_busy + QUIET_SECONDS):
             await asyncio.sleep(DRAIN_TICK_SECONDS)
             self._tick()
             if scanner.in_flight or self._was_busy:
                 last_busy = time.monotonic()
         if unfinished := len(scanner.in_flight):
-            log.event("warning", f"drain_seconds have passed; unfinished messages: {unfinished}")
+            log.event(
+                "warning",
+                f"{seconds:g} s of draining have passed; unfinished messages: {unfinished}",
+            )

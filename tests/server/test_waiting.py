@@ -81,13 +81,16 @@ def test_while_one_message_is_stuck_small_ones_are_scored_and_large_ones_pass(tm
     with (
         Daemon(tmp_path, "stuck_seconds = 6", prelude=FAULTS, workers=1, learner=False) as daemon,
         ThreadPoolExecutor(2) as pool,
+        daemon.connect() as never_finished,
     ):
+        never_finished.begin(HAM)
         stuck = pool.submit(daemon.send, b"X-Fault: hang\n" + SPAM + LARGE)
-        wait_for(lambda: daemon.metric("messages_in_flight") >= 1)
+        wait_for(lambda: daemon.metric("messages_in_flight") >= 2)
         behind = pool.submit(daemon.send, SPAM + LARGE)
         assert (daemon.send(SPAM).headers["X-Spam"], stuck.done()) == ("Yes", False)
         assert stuck.result().headers == behind.result().headers == {}
         assert daemon.send(SPAM + LARGE).headers["X-Spam"] == "Yes"  # by the next worker
+        assert "3 s of draining have passed" in daemon.log
 
 
 def test_silent_connections_are_closed_and_running_out_of_descriptors_is_survived(tmp_path):
