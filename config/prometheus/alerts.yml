@@ -88,6 +88,12 @@ groups:
         annotations:
           summary: The starter model stands in, and only tags. Run `spamfilter status`.
 
+      - alert: SpamfilterdCannotHoldMail
+        expr: increase(spamfilterd_errors_total{cause="quarantine"}[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Mail could not be stored in the quarantine. The log gives the cause.
+
       - alert: SpamfilterdLearnerDown
         expr: spamfilterd_learner_up == 0
         for: 10m

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from spamfilterd.admin.access import OpenStore
-from spamfilterd.base.control import Peer
+from spamfilterd.admin.actors import Actor, note_change
+from spamfilterd.base.control import NotRunning, Peer
 from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.learning.lessons import Lessons
 from spamfilterd.learning.publisher import Publisher
-from spamfilterd.learning.teaching import Lesson, LessonReply, Verb
+from spamfilterd.learning.teaching import Lesson, LessonReply, Verb, teach
 from spamfilterd.learning.undoing import take_back
 from spamfilterd.mail.message import read_message
 from spamfilterd.store import ledger
@@ -91,6 +92,24 @@ class DirectTeaching:
     def teach(self, verb: Verb, mail: Sequence[bytes], user: str | None = None) -> LessonReply:
         myself = Peer(os.getpid(), os.geteuid(), os.getegid())
         return self._lessons.take(Lesson(verb, list(map(len, mail)), user), b"".join(mail), myself)
+
+
+def teach_one(store: OpenStore, actor: Actor, raw: bytes, spam: bool) -> str:
+    """Label a message in the actor's name, and say what came of that."""
+    verb: Verb = "spam" if spam else "ham"
+    try:
+        reply = teach(store.settings.state_dir, verb, [raw], actor.user)
+    except NotRunning:
+        reply = DirectTeaching(store).teach(verb, [raw], actor.user)
+    (change,) = reply.outcomes
+    if change.refusal:
+        raise SpamfilterError(f"the message cannot be learnt: {change.refusal}")
+    if change.agrees:
+        return f"There is nothing to learn, since it was delivered as {verb}."
+    if not change.changed:
+        return f"It had been learnt as {verb} already."
+    note_change(store, actor, f"taught a message as {verb}")
+    return f"Learnt as {verb}: its score went from {change.before:.1f} to {change.after:.1f}."
 
 
 def _shown_teacher(label: Label) -> str:

@@ -31,14 +31,14 @@ _STAGES = {
     b"N": (0x40, 0x40000),
     b"B": (0x10, 0x80000),
 }
-_ACTIONS = {b"a": "accept", b"c": "accept", b"r": "reject", b"t": "tempfail"}
+_ACTIONS = {b"a": "accept", b"c": "accept", b"r": "reject", b"t": "tempfail", b"d": "discard"}
 _HEAD = re.compile(rb"(?:From .*\n)?((?>[!-9;-~]++[ \t]*+:.*+(?>\n[ \t].*+)*+(?:\n|\Z))*+)\n?")
 _FIELD = re.compile(rb"([!-9;-~]++)[ \t]*+:(.*+(?>\n[ \t].*+)*+)")
 
 
 @dataclass
 class FilterAnswer:
-    action: str = "accept"  # or quarantine, reject, tempfail
+    action: str = "accept"  # or quarantine, discard, reject, tempfail
     text: str = ""  # the SMTP reply, if the filter set one
     headers: dict[str, str] = field(default_factory=dict)  # added or changed, top first
     removed: list[tuple[str, int]] = field(default_factory=list)

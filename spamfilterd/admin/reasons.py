@@ -14,6 +14,7 @@ _UNSCORED = {
     "local": "it was sent on the mail server itself",
     "authenticated": "one of our own users sent it",
     "outbound_networks": "it came from one of our own networks",
+    "released": "it was released from the quarantine, or is our own digest",
     "exempt": "its recipients are exempt",
 }
 # Why the action was milder than the score alone would make it.

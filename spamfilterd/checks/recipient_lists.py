@@ -1,4 +1,4 @@
-"""The allow and block lists of single addresses and domains, under `[recipients]`.
+"""The allow and block lists of single addresses and domains, and those from the store.
 
 Building raises SpamfilterError for a mistake. Matching is linear in the recipients.
 """
@@ -10,6 +10,7 @@ import msgspec
 from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.checks.facts import Facts
 from spamfilterd.checks.lists import Listing, Lists
+from spamfilterd.checks.stored_lists import SITE, OwnersLists, StoredLists
 from spamfilterd.mail import addresses
 from spamfilterd.mail.envelope import Envelope
 from spamfilterd.mail.message import Message
@@ -23,6 +24,7 @@ class JointListing(NamedTuple):
 
 class RecipientLists:
     def __init__(self, settings: Settings) -> None:
+        self._stored = StoredLists(settings)
         self._lists: dict[str, Lists] = {}
         for name, own in settings.recipients.items():
             if own.allow or own.block:
@@ -40,12 +42,22 @@ class RecipientLists:
 
         Where the recipients differ, only `general` holds.
         """
-        if not self._lists:
+        stored = self._stored.current()
+        if not (self._lists or stored):
             return JointListing(general)
-        scopes = [self._scopes(recipient) for recipient in envelope.recipients]
-        matched = {
-            key: self._lists[key].match(message, envelope, facts) for key in set().union(*scopes)
-        }
+
+        def listing_in(lists: Lists | None) -> Listing | None:
+            return lists.match(message, envelope, facts) if lists else None
+
+        for_everybody = listing_in(stored.get(SITE) if stored else None)
+        general = max(filter(None, (general, for_everybody)), default=None)
+        if general and general.blocked:  # users write the stored lists, and cannot overrule that
+            stored = None
+        scopes = [self._scopes(recipient, stored) for recipient in envelope.recipients]
+        matched = {}
+        for key in set().union(*scopes):
+            configured = listing_in(self._lists.get(key))
+            matched[key] = configured or listing_in(stored.get(key) if stored else None)
         each = [next(filter(None, map(matched.get, keys)), general) for keys in scopes]
         outcomes = {listing and listing.blocked for listing in each}
         if len(outcomes) == 1:
@@ -53,8 +65,9 @@ class RecipientLists:
         # One recipient's own list must neither junk nor open the copy that the others get.
         return JointListing(general, is_wanted=False in outcomes)
 
-    def _scopes(self, recipient: str) -> list[str]:
+    def _scopes(self, recipient: str, stored: OwnersLists | None) -> list[str]:
         address = addresses.normalise(recipient)
         if not addresses.is_plain_address(address):  # an MTA may deliver it to someone else
             return []
-        return [key for key in addresses.lookup_keys(address) if key in self._lists]
+        keys = addresses.lookup_keys(address)
+        return [key for key in keys if key in self._lists or (stored and stored.get(key))]

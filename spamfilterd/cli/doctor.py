@@ -13,7 +13,8 @@ from spamfilterd.admin.doctor.advice import Finding, advise
 from spamfilterd.admin.doctor.dovecot import check_dovecot, find_doveconf
 from spamfilterd.admin.doctor.postfix import check_postfix
 from spamfilterd.admin.doctor.postfix_config import PostfixConfig, find_postconf
-from spamfilterd.admin.doctor.postfix_probe import probe_through_postfix
+from spamfilterd.admin.doctor.postfix_probe import outside_address, probe_through_postfix
+from spamfilterd.admin.doctor.release import check_release
 from spamfilterd.admin.doctor.resolver import check_dns
 from spamfilterd.admin.doctor.sendmail import check_sendmail
 from spamfilterd.admin.doctor.sockets import check_exposure
@@ -85,7 +86,8 @@ def doctor(
         servers = Servers(settings.dns_servers).in_order()
         names = ", ".join(server.host_port for server in servers)
         checklist.add(f"DNS answers through {names}", check_dns(engine, servers))
-    mta_name = _check_mta(engine, running, postfix_config, sendmail_config, checklist)
+    mta_name, mta_address = _check_mta(engine, running, postfix_config, sendmail_config, checklist)
+    checklist.add(*check_release(settings, mta_address))
     checklist.add("", check_verifier(opendkim_config or OPENDKIM_CONFIG, engine, mta_name))
     # With another instance of the MTA named, this host's own Dovecot is not the one that it feeds.
     if (doveconf := find_doveconf()) and (
@@ -138,8 +140,8 @@ def _check_mta(
     postfix: Path | None,
     sendmail: Path | None,
     checklist: Checklist,
-) -> str:
-    """Returns the MTA's host name, if that is known."""
+) -> tuple[str, str]:
+    """Returns the MTA's host name and its HOST:PORT, as far as they are known."""
     ours, postconf = parse_address(running.socket), find_postconf()
     if sendmail or (not postconf and SENDMAIL_CONFIG.exists()):
         checklist.add(
@@ -157,8 +159,8 @@ def _check_mta(
             checklist.add("", [Finding(str(error), "mend that, or give --postfix-config")])
         else:
             checklist.add(passed, findings)
-            return config.main.get("myhostname", "")
+            return config.main.get("myhostname", ""), outside_address(config, engine.settings)
     elif running.spamd == OFF:
         problem = "found neither Postfix nor Sendmail here, and spamd is off"
         checklist.add("", [Finding(problem, 'for Exim, set spamd = "inet:127.0.0.1:783"', False)])
-    return ""
+    return "", ""

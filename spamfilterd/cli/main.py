@@ -23,6 +23,7 @@ COMMAND_MODULES = {
     "scan": "scan",
     "explain": "scan",
     "evaluate": "evaluate",
+    "quarantine": "quarantine",
     "learn": "learn",
     "status": "status",
     "history": "history",

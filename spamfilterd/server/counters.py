@@ -52,6 +52,7 @@ ERRORS = _table(
         "log",
         "record",
         "history",
+        "quarantine",
         "spamd_request",
         "milter_request",
     ]

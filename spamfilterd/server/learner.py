@@ -16,15 +16,18 @@ from spamfilterd.admin import status
 from spamfilterd.base import control
 from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.learning.corrections import tally
+from spamfilterd.learning.held_mail import HoldRequest
 from spamfilterd.learning.history import History
 from spamfilterd.learning.influence import trusted_teachers
 from spamfilterd.learning.lessons import Lessons, admit
+from spamfilterd.learning.lists_publisher import publish_lists
 from spamfilterd.learning.outbound import note_sent
 from spamfilterd.learning.outbound_publisher import publish_keys, publish_suspects
 from spamfilterd.learning.publisher import Publisher, Synced
 from spamfilterd.learning.records import Record
 from spamfilterd.learning.teaching import Lesson
 from spamfilterd.model.live import LiveModel
+from spamfilterd.server.keeper import Keeper
 from spamfilterd.server.learner_metrics import Figures
 from spamfilterd.server.learner_schedule import Schedule
 from spamfilterd.server.process import release_memory
@@ -56,7 +59,9 @@ class Learner:
         self._lessons = Lessons(settings, database, self._publisher)
         self._schedule = Schedule(settings, database)
         self._history = History(settings, database)
+        self._keeper = Keeper(settings, database)
         self._figures = Figures()
+        self._listed_revision = -1
         self._problem = ""
         self._stopping = self._asleep = False
         self._counted_revision, self._next_count = -1, 0.0
@@ -68,6 +73,7 @@ class Learner:
         socket = self._settings.state_dir / control.LEARNER_SOCKET
         listener = control.Listener(socket, self._answer, self._admit)
         listener.start()
+        self._keeper.start()
         try:
             while not self._stopping:
                 self._round()
@@ -105,6 +111,9 @@ class Learner:
         if not synced.needs_build or not self._schedule.failing:
             figures.synced = asked
         self._publish_outbound()
+        if synced.state.revision != self._listed_revision:
+            publish_lists(self._settings.state_dir, self._database)
+            self._listed_revision = synced.state.revision
         self._count(synced)
         release_memory()
         if self._database.backend.shared:
@@ -183,6 +192,11 @@ class Learner:
         if action == "history":
             self._history.add(payload)
             return {}
+        if action == "hold":
+            self._keeper.hold(msgspec.convert(fields["request"], HoldRequest), payload)
+            return {}
+        if action == "pass":
+            return {"valid": self._keeper.spend_pass(fields["token"], fields["to"])}
         if action == "figures":
             return msgspec.structs.asdict(self._current_figures())
         if action == "settings":

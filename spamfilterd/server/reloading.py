@@ -32,13 +32,23 @@ RESTART_KEYS = (
     "spamd",
     "spamd_group",
     "metrics",
+    "console",
     "workers",
     "pin_workers",
     "state_dir",
 )
 STORE_KEYS = ("store", "store_password_file")
 HISTORY_KEYS = ("history_days", "history_megabytes")
+QUARANTINE_KEYS = (
+    "quarantine_days",
+    "quarantine_megabytes",
+    "release_smtp",
+    "digest_hour",
+    "digest_from",
+    "console_url",
+)
 LEARNER_KEYS = (
+    *QUARANTINE_KEYS,
     *STORE_KEYS,
     *HISTORY_KEYS,
     "model",

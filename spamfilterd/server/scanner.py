@@ -78,6 +78,9 @@ class Scanner:
             result.known_facts = facts
             assessment = await steps.run(spool, engine.assess, message, envelope, facts)
             self._decide(result, engine, message, envelope, assessment)
+            is_spam = result.verdict and result.verdict.spam  # the quarantine lists these too
+            if is_spam and not engine.settings.history_days:
+                _note_heading(result, message.fields, message.author, message.charset)
             if not is_probe and result.is_outbound:
                 score = None if assessment.is_stand_in else assessment.score
                 self._report_sent(envelope, message.fields, score)

@@ -26,6 +26,11 @@ _TEXT_FORMS = {
     "socket_mode": (r"0?[0-7]{3}", 'an octal mode such as "0660"'),
     "reject_contact": (r"[ -~]{0,200}", "at most 200 printable ASCII characters"),
     "subject_tag": (r"[ -~]{0,60}", "at most 60 printable ASCII characters"),
+    "digest_from": (r"|(?a:[\w.+-]+@[\w.-]+)", 'an address such as "postmaster@example.org"'),
+    "console_url": (
+        r"|(?a:https?://(?:[\w.-]+|\[[0-9a-fA-F:]+\])(?::\d{1,5})?(?:/[\w~-]+)*/?)",
+        'an address such as "https://spam.example.org"',
+    ),
     "verifier_name": (
         r"|(?=.{1,253}$)[A-Za-z0-9_-]+(?:\.[A-Za-z0-9_-]+)*",
         'a name such as "spamfilterd.example.org"',
@@ -104,7 +109,7 @@ def _explain(key: str, complaint: str) -> str:
     place = key + inner.rstrip("`")
     if complaint.startswith("Invalid enum value"):
         choices = ", ".join(f'"{choice}"' for choice in get_args(Settings.__annotations__[key]))
-        is_band = place.endswith("_score")
+        is_band = place.endswith(("_score", "_hour"))
         wanted = 'a number without quotes, or "off"' if is_band else f"one of {choices}"
         if key == "dns_blocklists":
             wanted = '"client", "links" or "both"'
@@ -119,13 +124,15 @@ def _explain(key: str, complaint: str) -> str:
 def _checked(key: str, value: Any, base: Path) -> Any:
     if key in _TEXT_FORMS and not re.fullmatch(_TEXT_FORMS[key][0], value):
         raise ValueError(f"must be {_TEXT_FORMS[key][1]}")
-    if key in ("spamd", "metrics") and value.lower() == OFF:
+    if key in ("spamd", "metrics", "console") and value.lower() == OFF:
         return OFF
-    if key in ("socket", "spamd"):
+    if key == "console_url":
+        return value.rstrip("/")
+    if key in ("socket", "spamd") or (key == "release_smtp" and value):
         return str(parse_address(value, base))
     if key == "dns_servers":
         return tuple(parse_dns_server(text).host_port for text in value)
-    if key == "metrics":
+    if key in ("metrics", "console"):
         address = parse_address(value)
         if address.path:
             raise ValueError('must be HOST:PORT or "off"')

@@ -66,6 +66,14 @@ class Settings(Struct, frozen=True, kw_only=True):
     observe_only: bool = False
     recipients: dict[str, Override] = {}
 
+    quarantine_days: Annotated[float, Meta(gt=0, le=3650)] = 30.0
+    quarantine_megabytes: Annotated[int, Meta(ge=1)] = 4096
+    release_smtp: str = ""
+    digest_hour: Annotated[int, Meta(ge=0, le=23)] | Literal["off"] = "off"
+    digest_from: str = ""
+    console: str = OFF
+    console_url: str = ""
+
     trusted_relays: tuple[str, ...] = ()
     outbound_networks: tuple[str, ...] = ()
     outbound_action: Literal["skip", "log", "hold", "reject"] = "skip"

@@ -177,3 +177,70 @@ hosts = Table(
     Column("contact", Double, nullable=False),  # by the database's clock
     Column("synced", Double, nullable=False),  # when it last scored with the newest state
 )
+
+# Mail that was held or rejected. Each arrival has one row, and a copy for each recipient.
+held_messages = Table(
+    "held_messages",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("size", BigInteger, nullable=False),
+    Column("details", LargeBinary, nullable=False),  # JSON; see learning/held_mail.py
+    Column("content", LargeBinary, nullable=False),  # as it will be released
+)
+_NO_HELD_SAMPLES = DDL("ALTER TABLE held_messages ALTER content SET STATISTICS 0")  # type: ignore[no-untyped-call]
+event.listen(held_messages, "after_create", _NO_HELD_SAMPLES.execute_if(dialect="postgresql"))
+
+held_copies = Table(
+    "held_copies",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("message", Text, nullable=False),
+    Column("checksum", Text, nullable=False),  # by which a sender's retry is recognised
+    Column("recipient", Text, nullable=False),  # as in RCPT
+    Column("owner", Text, nullable=False),  # the user who may see it
+    Column("state", Text, nullable=False),  # held, rejected, unconfirmed or released
+    Column("time", Double, nullable=False),
+    Column("queue_id", Text, nullable=False),
+    Column("in_digest", Boolean, nullable=False, default=False),
+    Index("held_copies_by_message", "message"),
+    Index("held_copies_by_checksum", "checksum"),
+    Index("held_copies_by_owner", "owner", "time"),
+    Index("held_copies_by_time", "time"),
+)
+
+# Only hashes are kept, so that reading the store signs nobody in.
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("hash", Text, primary_key=True),
+    Column("purpose", Text, nullable=False),  # pass, link or session
+    Column("holder", Text, nullable=False),
+    Column("expires", Double, nullable=False),
+)
+
+# The allow and block entries that were made in the console, or along with a release.
+list_entries = Table(
+    "list_entries",
+    metadata,
+    Column("owner", Text, primary_key=True),  # empty for the whole site
+    Column("entry", Text, primary_key=True),
+    Column("blocked", Boolean, nullable=False),
+    Column("unverified", Boolean, nullable=False),
+    Column("made", Double, nullable=False),
+    Column("made_by", Text, nullable=False),
+)
+
+# Who changed what.
+journal = Table(
+    "journal",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("time", Double, nullable=False),
+    Column("actor", Text, nullable=False),
+    Column("deed", Text, nullable=False),
+    Index("journal_by_time", "time"),
+)
+
+# A backup leaves these empty and a restore leaves them alone. Going back in time would lose the
+# mail that was held since, and would offer released mail and used links again.
+NOT_BACKED_UP = (held_messages, held_copies, tokens)

@@ -29,7 +29,8 @@ def back_up(database: Database, path: Path, with_history: bool = False) -> None:
     if path.exists() and not database.backend.shared and path.samefile(database.name):
         raise SpamfilterError(f"{path} is the store itself")
     with database.read() as source:
-        write_snapshot(source, schema.metadata, path, () if with_history else history.TABLES)
+        left_empty = (*schema.NOT_BACKED_UP, *(() if with_history else history.TABLES))
+        write_snapshot(source, schema.metadata, path, left_empty)
 
 
 def restore(database: Database, path: Path, in_use: bool = False) -> bool:
@@ -56,6 +57,7 @@ def move(source: Database, target: Database) -> None:
         if state.last_label or state.last_model:
             raise SpamfilterError(f"{target.name} is in use already: nothing was moved")
         _replace(origin, destination)
+        copy_tables(origin, destination, list(schema.NOT_BACKED_UP))
         update_state(origin, moved_to=target.name)
 
 
@@ -63,6 +65,7 @@ def _replace(source: Connection, target: Connection) -> None:
     old = read_state(target)
     # The row that writers queue on must stay, or those in the queue would find none.
     kept = (schema.state, schema.hosts, *(() if _has_history(source) else history.TABLES))
+    kept += schema.NOT_BACKED_UP
     contents = [table for table in schema.metadata.sorted_tables if table not in kept]
     for table in contents:
         target.execute(table.delete())

@@ -57,7 +57,8 @@ def test_a_conversation(read):
 
 
 def test_we_ask_for_no_more_than_was_offered(read):
-    lists = b"\0\0\0\2i {auth_authen}\0\0\0\0\5i\0"
+    lists = b"\0\0\0\0{daemon_port} {daemon_addr} {if_addr}\0"
+    lists += b"\0\0\0\2i {auth_authen}\0\0\0\0\5i\0"
     assert read(offer(7)) == [
         events.Send(packet(b"O", struct.pack("!III", 6, 0x131, 0x18F3C0) + lists))
     ]

@@ -9,6 +9,7 @@ import pytest
 
 from tests.support.daemon import FAULTS, HAM, MILTER_ENGINES, SPAM, Daemon, wait_for
 from tests.support.mta import submit
+from tests.support.namespaces import in_network_of
 from tests.support.postfix import Postfix
 from tests.support.sendmail import SOCKET_PARENT, Sendmail, require_sendmail
 
@@ -223,19 +224,14 @@ def test_the_original_and_the_delivered_copy_scan_to_the_daemons_score(mta):
         assert f"{score:.2f}" == logged
 
 
-def test_postfix_holds_and_releases(postfix):
-    queue_id = postfix.send(SPAM, recipients=["careful@example.test"]).queue_id
-    (held,) = map(json.loads, postfix.run("postqueue", "-j").splitlines())
-    assert (held["queue_id"], held["queue_name"]) == (queue_id, "hold")
-    postfix.run("postsuper", "-H", queue_id)
-    postfix.run("postqueue", "-i", queue_id)
-    assert parsed(postfix.delivered(queue_id))["X-Spam-Flag"] == "YES"
-
-
-def test_sendmail_quarantines(sendmail):
-    queue_id = sendmail.send(SPAM, recipients=["careful@example.test"]).queue_id
-    held = sendmail.directory / "queue" / f"hf{queue_id}"
-    wait_for(lambda: held.exists() and b"X-Spam-Flag: YES" in held.read_bytes(), "the held message")
+def test_held_mail_is_released_to_the_inbox_with_no_route_configured(mta):
+    raw = FORGED + SPAM.replace(b"A test", b"Held") + b".\n.. dots\n"
+    queue_id = mta.send(raw, recipients=["careful@example.test"]).queue_id
+    result = in_network_of(mta.pid, lambda: mta.daemon.cli("quarantine", "release", queue_id))
+    assert result.returncode == 0, result.stderr
+    copy = mta.delivered(queue_id)  # by the Received field that stands for the MTA's own
+    assert our_fields(copy) == ["X-Spam-Released"] and parsed(copy)["Subject"] == "Held"
+    assert copy.partition(b"\n\n")[2].rstrip() == raw.partition(b"\n\n")[2].rstrip()
 
 
 def test_local_submissions_keep_their_verdict(postfix):

@@ -38,7 +38,7 @@ assert(mt.eom_check(conn, MT_HDRCHANGE, "Subject", " [SPAM] A test"), "tagged")
 assert(mt.eom_check(conn, MT_HDRDELETE, "x-spam-forged"), "cleaned")
 
 send("<careful@example.test>")
-assert(mt.eom_check(conn, MT_QUARANTINE), "held")
+assert(mt.getreply(conn) == SMFIR_DISCARD, "held")
 
 send("<strict@example.test>")
 assert(mt.eom_check(conn, MT_SMTPREPLY, "550", "5.7.1", "Message rejected as spam (id 4F2A)"))

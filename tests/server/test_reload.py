@@ -62,7 +62,7 @@ def test_sighup_reloads_even_when_sent_to_every_process(daemon):
     daemon.config.write_text("quarantine_score = 15")
     os.killpg(daemon.pid, signal.SIGHUP)
     wait_for(lambda: daemon.metric("reloads_total", result="ok") > reloads)
-    assert daemon.send(SPAM).action == "quarantine"
+    assert daemon.send(SPAM).action == "discard"
     assert daemon.workers == workers
 
 

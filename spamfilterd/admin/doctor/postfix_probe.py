@@ -16,6 +16,7 @@ from spamfilterd.admin.doctor.postfix import ServiceCheck, filtering_services
 from spamfilterd.admin.doctor.postfix_config import PostfixConfig, Service
 from spamfilterd.engine.engine import Engine
 from spamfilterd.settings.address import Address
+from spamfilterd.settings.load import Settings
 
 SMTP_SECONDS = 15.0  # postscreen may make a new client wait for six
 HEARING_SECONDS = 1.0
@@ -45,6 +46,12 @@ def probe_through_postfix(
             )
             findings.append(Finding(problem, "send a message, and look for it in our log", False))
     return is_proven and not findings, findings
+
+
+def outside_address(config: PostfixConfig, settings: Settings) -> str:
+    """The HOST:PORT at which a running Postfix takes the mail that we filter, or ""."""
+    services = filtering_services(config, settings) if _is_running(config) else []
+    return next((place.host_port for one in services if (place := _place(config, one))), "")
 
 
 def _is_heard(place: Address, state_dir: Path) -> bool:

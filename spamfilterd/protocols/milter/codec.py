@@ -91,7 +91,7 @@ class MilterCodec:
             case b"O":
                 found.append(events.Send(self._negotiate(data)))
             case b"C":
-                found.append(_read_connect(data))
+                found.append(_read_connect(data, self._macros.get(b"C", b"")))
             case b"H":
                 found.append(events.Helo(data.partition(b"\0")[0].decode(errors="replace")))
             case b"M":
@@ -163,6 +163,9 @@ class MilterCodec:
         if answer.refusal:
             yield _packet(b"y", _strings(" ".join(answer.refusal).replace("%", "%%")))
             return
+        if answer.is_taken:
+            yield _packet(b"d", b"")
+            return
         space = " " if self._flags & options.LEADING_SPACE else ""
         if self._actions & options.CHANGE_HEADERS:
             for name, number in answer.removals:
@@ -177,7 +180,7 @@ class MilterCodec:
         yield _packet(b"a", b"")
 
 
-def _read_connect(data: bytes) -> events.Connect:
+def _read_connect(data: bytes, macros: bytes) -> events.Connect:
     """Postfix sends "unknown" for an address that XCLIENT withheld, and Sendmail a prefix."""
     name, _, rest = data.partition(b"\0")
     host, text = name.decode(errors="replace"), rest[3:].partition(b"\0")[0]
@@ -185,8 +188,8 @@ def _read_connect(data: bytes) -> events.Connect:
         family = _FAMILIES[rest[:1]]
         packed = inet_pton(family, text.decode().lower().removeprefix("ipv6:"))
     except (KeyError, OSError, ValueError):
-        return events.Connect(host)
-    return events.Connect(host, inet_ntop(family, packed), int.from_bytes(rest[1:3]))
+        return events.Connect(host, macros=macros)
+    return events.Connect(host, inet_ntop(family, packed), int.from_bytes(rest[1:3]), macros)
 
 
 def _packet(command: bytes, data: bytes) -> bytes:

@@ -1,11 +1,15 @@
 """What an MTA tells a milter, and what we answer, whichever engine carries them."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from ipaddress import ip_address
 from typing import Literal
 
 from msgspec import Struct
 
 from spamfilterd.policy.marks import Field
+from spamfilterd.protocols.milter.options import SERVER_MACROS
+from spamfilterd.settings.address import Address
 
 QUARANTINE_REASON = "held as spam by spamfilterd"
 
@@ -16,6 +20,19 @@ class Connect(Struct):
     host: str
     address: str = ""  # empty if the MTA knows none
     port: int = 0
+    macros: bytes = b""  # names and values, each ending in NUL; taken apart only for held mail
+
+    def server(self) -> str:
+        """The HOST:PORT at which the MTA took this connection, or "" if it has not said."""
+        words = self.macros.decode(errors="replace").split("\0")
+        values = dict(zip(words[::2], words[1::2], strict=False))
+        port, *hosts = (values.get(name, "") for name in SERVER_MACROS)
+        for host in (*hosts, "127.0.0.1") if port.isdecimal() and 0 < int(port) < 65536 else ():
+            with suppress(ValueError):
+                address = ip_address(host.lower().removeprefix("ipv6:"))
+                if not address.is_unspecified:
+                    return Address(host=str(address), port=int(port)).host_port
+        return ""
 
 
 class Helo(Struct):
@@ -75,3 +92,4 @@ class Answer(Struct):
     removals: Iterable[tuple[str, int]] = ()  # name and number, in the order to send them
     subjects: Sequence[tuple[int, str]] = ()  # number and new value
     fields: Sequence[Field] = ()  # to insert, top first
+    is_taken: bool = False  # we have stored it, so the MTA drops it and tells the client 250

@@ -36,5 +36,7 @@ WANTED_FLAGS = (
 
 QUEUE_ID_MACRO = "i"
 LOGIN_MACRO = "{auth_authen}"
-# By stage: MAIL, and the end of the message. The admin's own lists may lack these.
-MACRO_LISTS = {2: f"{QUEUE_ID_MACRO} {LOGIN_MACRO}", 5: QUEUE_ID_MACRO}
+# Where the MTA took the connection. Sendmail gives the address only in the last.
+SERVER_MACROS = ("{daemon_port}", "{daemon_addr}", "{if_addr}")
+# By stage: the connection, MAIL, and the end of the message. The admin's own lists may lack these.
+MACRO_LISTS = {0: " ".join(SERVER_MACROS), 2: f"{QUEUE_ID_MACRO} {LOGIN_MACRO}", 5: QUEUE_ID_MACRO}

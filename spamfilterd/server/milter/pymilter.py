@@ -123,6 +123,8 @@ class PymilterEngine:
             code, enhanced_code, text = answer.refusal
             context.setreply(code, enhanced_code, text.replace("%", "%%"))
             return self._milter.REJECT if answer.action == "reject" else self._milter.TEMPFAIL
+        if answer.is_taken:
+            return self._milter.DISCARD
         for name, number in answer.removals:
             context.chgheader(name, number, None)
         for number, subject in answer.subjects:
@@ -134,8 +136,10 @@ class PymilterEngine:
         return self._milter.ACCEPT
 
 
-def _connect(_context: Context, host: str, _family: int, address: Any) -> events.Connect:
-    return events.Connect(host, *address[:2]) if type(address) is tuple else events.Connect(host)
+def _connect(context: Context, host: str, _family: int, address: Any) -> events.Connect:
+    client, port = address[:2] if type(address) is tuple else ("", 0)
+    macros = "".join(f"{name}\0{_macro(context, name)}\0" for name in options.SERVER_MACROS)
+    return events.Connect(host, client, port, macros.encode())
 
 
 def _mail(context: Context, sender: bytes, *_parameters: bytes) -> events.Mail:

@@ -8,13 +8,14 @@ chose that. A session holds one Spool, one Removals and MAX_RECIPIENTS addresses
 from spamfilterd.admin.daemon import DOCTOR_HELO
 from spamfilterd.admin.milter_client import PROBE_HOST
 from spamfilterd.base import log
+from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.mail.envelope import Envelope
 from spamfilterd.policy import marks
 from spamfilterd.policy.decide import is_local_submission
 from spamfilterd.protocols.milter import events
 from spamfilterd.protocols.milter.events import Answer
 from spamfilterd.protocols.result import Fault, ScanResult
-from spamfilterd.server import forged
+from spamfilterd.server import forged, holding
 from spamfilterd.server.milter.removals import Removals
 from spamfilterd.server.scanner import Scanner
 from spamfilterd.server.spool import Spool
@@ -34,6 +35,7 @@ class _Arrival:
         self.has_body = False
         self.removals: Removals | None = None
         self.fault: Fault | None = None
+        self.token = b""  # with which it claims to be released mail, or a digest
 
 
 class MilterSession:
@@ -73,15 +75,51 @@ class MilterSession:
         if arrival is None:
             return Answer()
         queue_id, is_probe = marks.plain_queue_id(queue_id), self._is_probe()
-        if arrival.fault:
-            result = ScanResult(fault=arrival.fault)
+        if arrival.token and (passed := await self._check_pass(arrival)):
+            result, answer = passed
         else:
-            result = await scanner.scan(arrival.spool, arrival.envelope, is_probe)
-        answer = self._answer(arrival, result, queue_id)
+            if arrival.fault:
+                result = ScanResult(fault=arrival.fault)
+            else:
+                result = await scanner.scan(arrival.spool, arrival.envelope, is_probe)
+            answer = self._answer(arrival, result, queue_id)
+            if answer.action in ("quarantine", "reject") and not is_probe:
+                await self._keep(arrival, result, answer, queue_id)
         if not is_probe:
             scanner.record(result, answer.action, arrival.envelope, arrival.spool, queue_id)
         self._forget_message()
         return answer
+
+    async def _check_pass(self, arrival: _Arrival) -> tuple[ScanResult, Answer] | None:
+        """None unless it may be our own mail, which is not judged again."""
+        try:
+            if await holding.spend_pass(self._scanner.live.engine, arrival.token, arrival.envelope):
+                removals = holding.removals_after_pass(arrival.spool)
+                return ScanResult(skipped="released"), Answer(removals=removals)
+        except SpamfilterError as error:  # the copy stays held, and whoever releases it is told
+            fault = Fault("quarantine", f"cannot check a pass: {error}")
+            return ScanResult(fault=fault), Answer("tempfail", _DEFERRAL)
+        return None
+
+    async def _keep(
+        self, arrival: _Arrival, result: ScanResult, answer: Answer, queue_id: str
+    ) -> None:
+        """Store inbound mail that is to be held or rejected, and amend the answer to match."""
+        if result.verdict is None or result.verdict.outbound:
+            return
+        scanner, envelope, is_held = self._scanner, arrival.envelope, answer.action == "quarantine"
+        try:
+            if len(envelope.recipients) >= MAX_RECIPIENTS:
+                raise SpamfilterError("it has too many recipients")
+            engine, mta = scanner.live.engine, self._client.server()
+            await holding.hold(engine, arrival.spool, envelope, result, queue_id, mta)
+            answer.is_taken = is_held
+        except SpamfilterError as error:
+            outcome = "it is delivered tagged" if is_held else "it is rejected with no copy"
+            text = f"cannot keep {queue_id or 'a message'}, so {outcome}: {error}"
+            scanner.recorder.count_error("quarantine", text)
+            if is_held:
+                answer.action = "tag"
 
     def _is_probe(self) -> bool:
         return self._client.host == PROBE_HOST and not self._client.address
@@ -124,6 +162,8 @@ class MilterSession:
         for name, value in fields:
             if (name := name.lower()).startswith(forged.SUSPECT_NAMES):
                 arrival.removals = arrival.removals or Removals()
+                if name == holding.PASS_NAME and not arrival.token:
+                    arrival.token = value
                 site = self._scanner.live.engine.site
                 # Re-injected mail keeps its verdict, but no local program may vouch for a sender.
                 is_kept = name not in forged.JUDGED_BY_VALUE and is_local_submission(

@@ -1,0 +1,75 @@
+"""The allow and block entries in the store. Raises SpamfilterError.
+
+Each change returns once this host scores with it. The other hosts follow without a reload.
+"""
+
+import ipaddress
+import time
+
+from spamfilterd.admin.access import OpenStore
+from spamfilterd.admin.actors import Actor, NotFound, user_actor
+from spamfilterd.base.errors import SpamfilterError
+from spamfilterd.checks.lists import AccessList
+from spamfilterd.checks.stored_lists import SITE
+from spamfilterd.learning.lists_publisher import publish_lists
+from spamfilterd.mail.domains import is_public_suffix
+from spamfilterd.store import journal, lists
+from spamfilterd.store.lists import ListEntry
+
+MAX_USER_ENTRIES = 1000
+MAX_ENTRY_CHARS = 320
+
+
+def entries(store: OpenStore, actor: Actor) -> list[ListEntry]:
+    with store.database.read() as connection:
+        return lists.entries(connection, actor.user)
+
+
+def add(
+    store: OpenStore,
+    actor: Actor,
+    text: str,
+    blocked: bool,
+    owner: str = SITE,
+    unverified: bool = False,
+) -> ListEntry:
+    """Only an admin chooses the `owner`. `unverified`: allow it even without authentication."""
+    owner = actor.user or (owner.strip() and user_actor(owner).name)
+    key, unverified = _key(text, actor), unverified and not blocked
+    entry = ListEntry(owner, key, blocked, unverified, time.time(), actor.name)
+    with store.database.write() as connection:
+        lists.put(connection, entry)
+        if not actor.is_admin and len(lists.entries(connection, owner)) > MAX_USER_ENTRIES:
+            raise SpamfilterError(f"a user has at most {MAX_USER_ENTRIES:,} entries: remove one")
+        verb = "blocked" if blocked else "allowed"
+        journal.add(connection, actor.name, f"{verb} {key} for {owner or 'everybody'}")
+    publish_lists(store.settings.state_dir, store.database)
+    return entry
+
+
+def remove(store: OpenStore, actor: Actor, entry: str, owner: str = SITE) -> None:
+    owner = actor.user or owner
+    with store.database.write() as connection:
+        if not (entry + owner).isprintable() or not lists.remove(connection, owner, entry):
+            raise NotFound(f"{entry} is not on the list")
+        journal.add(connection, actor.name, f"unlisted {entry} for {owner or 'everybody'}")
+    publish_lists(store.settings.state_dir, store.database)
+
+
+def _key(text: str, actor: Actor) -> str:
+    """The entry in its one spelling."""
+    text = text.strip()
+    if len(text.split()) != 1 or len(text) > MAX_ENTRY_CHARS or not text.isprintable():
+        raise SpamfilterError("give one address or domain, such as ann@example.org")
+    parsed = AccessList("cannot list that", [text], ())
+    if key := next(iter(parsed.senders), ""):
+        if "@" not in key and is_public_suffix(key) and not actor.is_admin:
+            raise SpamfilterError(f"{key} covers the mail of many unrelated senders")
+        return key
+    try:
+        network = ipaddress.ip_network(text, strict=False)
+    except ValueError:
+        raise SpamfilterError(f"{text!r} is not an address, a domain or a network") from None
+    if not actor.is_admin:
+        raise SpamfilterError("only an admin can list a network: give an address or a domain")
+    return str(network)

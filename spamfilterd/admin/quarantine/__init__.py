@@ -1,0 +1,1 @@
+"""Seeing, releasing and deleting held mail, and telling users of it."""
