@@ -191,6 +191,20 @@ tests:
 
   - interval: 1m
     input_series:
+      - series: spamfilterd_errors_total{job="spamfilterd",instance="bad",cause="quarantine"}
+        values: 0x100 1x20
+      - series: spamfilterd_errors_total{job="spamfilterd",instance="good",cause="quarantine"}
+        values: 0x10 1x110
+    alert_rule_test:
+      - eval_time: 2h
+        alertname: SpamfilterdCannotHoldMail
+        exp_alerts:
+          - exp_labels: {job: spamfilterd, instance: bad, cause: quarantine, severity: warning}
+            exp_annotations:
+              summary: Mail could not be stored in the quarantine. The log gives the cause.
+
+  - interval: 1m
+    input_series:
       - series: spamfilterd_learner_up{job="spamfilterd",instance="bad"}
         values: 0x11
       - series: spamfilterd_learner_up{job="spamfilterd",instance="good"}
@@ -308,17 +322,3 @@ tests:
           - exp_labels: {job: spamfilterd, instance: bad, severity: critical}
             exp_annotations:
               summary: An account seems to be sending spam. Run `spamfilter account list`.
-
-  - interval: 1m
-    input_series:
-      - series: spamfilterd_errors_total{job="spamfilterd",instance="bad",cause="quarantine"}
-        values: 0x100 1x20
-      - series: spamfilterd_errors_total{job="spamfilterd",instance="good",cause="quarantine"}
-        values: 0x10 1x110
-    alert_rule_test:
-      - eval_time: 2h
-        alertname: SpamfilterdCannotHoldMail
-        exp_alerts:
-          - exp_labels: {job: spamfilterd, instance: bad, cause: quarantine, severity: warning}
-            exp_annotations:
-              summary: Mail could not be stored in the quarantine. The log gives the cause.
