@@ -10,6 +10,7 @@ INVISIBLE = (
     r"\U0001d173-\U0001d17a\U000e0000-\U000e0fff"
 )
 BLANK_LETTERS = r"\u2800\u3164\uffa0"
+NO_LETTERS = re.compile(r"[\s\xad\u034f\u200b-\u200d\ufeff]*+")
 _INVISIBLE = re.compile(f"[{INVISIBLE}][{INVISIBLE}]*")
 _RIGHT_TO_LEFT, _END_OF_OVERRIDE = "\u202e", "\u202c"
 _OVERRIDDEN = re.compile(r"\u202e([^\u202c\u202d]*+)")

@@ -57,6 +57,10 @@ def view_inside(
     certain = [parse_style(rule.block) for rule in rules if not rule.condition]
     properties = _winners(tag, weakest, certain, inline)
     usual = look_inside(outer.usual, tag, properties)
+    is_plain = len(certain) == len(rules) and not resets and outer.other == outer.usual
+    if is_plain and not any(style.in_quirks_mode for style in (*certain, inline)):
+        return _view(usual, usual)
+
     conditions = list(dict.fromkeys([rule.condition for rule in rules if rule.condition]))
     if len(conditions) > MAX_CONDITIONS:
         return _view(usual, usual._replace(sight=Sight.DOUBTFUL, box=Box.DOUBTFUL))

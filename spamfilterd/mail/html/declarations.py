@@ -35,7 +35,8 @@ _UP_TO_COMMENT = re.compile(
 )
 _BRACKETS = rf"[(\[{{](?>[^()\[\]{{}}\"']++|{STRING}|\([^()]*+\))*+[)\]}}]?"
 _DECLARATION = re.compile(rf"(?>[^;\"'(\[{{\\]++|{STRING}|{_BRACKETS}|\\.?)++")
-_NEEDS_CARE = re.compile(r"[\"'(\[{\\]")
+# No string or bracket in such a text holds a semicolon or is left open.
+WELL_ENCLOSED = re.compile(r"""(?>[^"'(\[{\\]++|"[^"\\;]*+"|'[^'\\;]*+'|\([^()\[{\\;]*+\))*+""")
 _ESCAPE = re.compile(r"\\(?:0{0,4}([46][1-9a-f]|[57][0-9a])(?![0-9a-f]) ?|([g-z-]))")
 _IMPORTANT = re.compile(r"!\s*+important\Z")
 _SPACE = " \t\n\r\f"
@@ -65,6 +66,11 @@ def without_comments(css: str) -> str:
     return " ".join(_UP_TO_COMMENT.findall(css)) if "/*" in css else css
 
 
+def split_declarations(block: str) -> list[str]:
+    block = without_comments(block)
+    return block.split(";") if WELL_ENCLOSED.fullmatch(block) else _DECLARATION.findall(block)
+
+
 def parse_style(block: str) -> Style:
     return _parse_style(block) if len(block) <= CACHED_CHARS else _parse_style.__wrapped__(block)
 
@@ -72,8 +78,7 @@ def parse_style(block: str) -> Style:
 @lru_cache(maxsize=256)
 def _parse_style(block: str) -> Style:
     style = Style({}, {}, {})
-    block = without_comments(block)
-    for text in _DECLARATION.findall(block) if _NEEDS_CARE.search(block) else block.split(";"):
+    for text in split_declarations(block):
         if parsed := parse_declaration(text):
             style[parsed[0]].update(parsed[1])
     return style

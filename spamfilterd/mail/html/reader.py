@@ -19,7 +19,7 @@ from spamfilterd.mail.html.visibility import Sight
 from spamfilterd.mail.limits import Budget
 from spamfilterd.mail.links import Links
 from spamfilterd.mail.sampling import sample, tidied
-from spamfilterd.mail.unicode import backwards, normalise
+from spamfilterd.mail.unicode import NO_LETTERS, backwards, normalise
 
 PREHEADER_CHARS = 300  # hidden text ahead of all other, for the inbox's preview, is no trick
 _TAGS_FOR_A_PAGE = 20  # what even an empty page costs
@@ -111,6 +111,8 @@ class _PageReader:
                 continue
             sight = _SHOWN
             if not is_plain(state := page.state(parent)):
+                if NO_LETTERS.fullmatch(data):  # a spacer, which needs no closer look
+                    continue
                 if (sight := self._sight(node, data, is_first=not before)) is Sight.HIDDEN:
                     continue
                 if state & BACKWARDS and page.view(parent).usual.backwards:
@@ -171,7 +173,7 @@ class _PageReader:
                 if node == later:
                     # A rule may yet make a block of one of them. That matters only in a word.
                     return inside_word and any(map(page.is_made_block, passed))
-                if node.data.isspace():
+                if NO_LETTERS.fullmatch(node.data) and any(map(str.isspace, node.data[:100])):
                     return True
             elif (
                 type(node) is Element and node.tag not in NEVER_SHOWN and not page.is_removed(node)

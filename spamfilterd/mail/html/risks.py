@@ -16,9 +16,11 @@ from spamfilterd.mail.html.declarations import (
     CACHED_CHARS,
     INHERIT,
     UNKNOWN,
+    WELL_ENCLOSED,
     Properties,
     is_followed,
     parse_declaration,
+    split_declarations,
     without_comments,
 )
 from spamfilterd.mail.html.geometry import CRAMPED_PIXELS, FAR_PIXELS
@@ -57,17 +59,22 @@ class Step(NamedTuple):
     display: int = 0  # the values that styles may give it
 
 
+# The commonest declarations are recognised without being parsed.
 _PLAIN_SIZE = re.compile(
-    r"(?:margin|padding)[a-z-]*+:(?> *+(?:\d\d?px|0|auto))++"
-    r"|(?:m..-)?(?:width|height|line-height): *+(?:[1-9]\d++(?:px|%)|auto)"
+    r"(?:(?:margin|padding)[a-z-]*+:"
+    r"(?> *+(?:[12]?\d?\d(?:\.\d+)?p[xt]|\d(?:\.\d+)?(?:r?em|%)|0|auto))++"
+    r"|(?:m..-)?(?:width|height|line-height): *+(?:[1-9]\d++(?:\.\d+)?(?:p[xt]|%)|auto)"
+    r"|line-height: *+[1-9](?:\.\d+)?(?:em)?) *+(?:!important)?"
 )
-_WELL_ENCLOSED = re.compile(r"""(?>[^"'(\[{\\]++|"[^"\\\n]*+"|'[^'\\\n]*+'|\([^()\[{\\]*+\))*+""")
+_PLAIN_COLOUR = re.compile(r"(color|background-color): *+#([0-9a-f]{6}) *+(!important)?")
+_CUT_SHORT = (-1, 0, 0)
 _OFFSETS = ("margin", "padding", "left", "top", "right", "bottom", "text-indent")
 _SIZES = ("width", "height")
 _HARMLESS = {
-    "visibility": ("visible", INHERIT), "opacity": ("1",), "zoom": ("1", "100%", "normal"),
+    "visibility": ("visible", INHERIT), "opacity": ("1", "100%"), "zoom": ("1", "100%", "normal"),
     "background-image": ("none", "picture"), "unicode-bidi": ("normal", "embed", "isolate"),
     "-webkit-text-fill-color": (INHERIT, "currentcolor"), "position": ("static", "relative"),
+    "transform": ("scale(1)", "translate(-50%, -50%)", "translate(-50%,-50%)"),
 }  # fmt: skip
 _NEVER_HIDE = ("direction", "text-shadow", "background-clip", "text-stroke", "text-stroke-width")
 
@@ -156,8 +163,11 @@ def _step(changes: Iterable[Change]) -> Step:
 
 def changes_of(block: str) -> Changes:
     look_up = _declared if len(block) <= CACHED_CHARS else _declared.__wrapped__
+    found = list(filter(None, map(look_up, without_comments(block).split(";"))))
+    if _CUT_SHORT in found:  # seldom, so the careful way to split is tried second
+        found = list(filter(None, map(_declared_whole, split_declarations(block))))
     changes = [NO_CHANGE, NO_CHANGE]
-    for place, kept, added in filter(None, map(look_up, without_comments(block).split(";"))):
+    for place, kept, added in found:
         before = changes[place]
         changes[place] = before[0] & kept, before[1] & kept | added
     return changes[0], changes[1]
@@ -165,14 +175,18 @@ def changes_of(block: str) -> Changes:
 
 @lru_cache(maxsize=4096)
 def _declared(text: str) -> tuple[int, int, int] | None:
+    return _declared_whole(text) if WELL_ENCLOSED.fullmatch(text) else _CUT_SHORT
+
+
+def _declared_whole(text: str) -> tuple[int, int, int] | None:
     """One declaration's place in Changes, and its change."""
-    text = text.strip(" \t\r\n")
+    if "\\" not in text and not is_followed(text.partition(":")[0].strip().lower()):
+        return None
+    text = text.strip(" \t\r\n").lower()
     if _PLAIN_SIZE.fullmatch(text):
         return None
-    if not _WELL_ENCLOSED.fullmatch(text):  # then it was not a declaration's end that cut it off
-        return 1, -1, UNUSUAL | INLINE | BLOCK
-    if not is_followed(text.partition(":")[0].rstrip().lower()):
-        return None
+    if plain := _PLAIN_COLOUR.fullmatch(text):
+        return bool(plain[3]), *change_of({plain[1]: Colour(*bytes.fromhex(plain[2]))})
     if not (parsed := parse_declaration(text)):
         return None
     place, (kept, added) = parsed[0], change_of(parsed[1])
@@ -213,9 +227,10 @@ def _ink(value: Colour | str) -> int:
 
 
 def _paper(value: Colour | str) -> int:
-    if isinstance(value, str) or 0 < value.alpha < 1:
+    if isinstance(value, str):
         return _PAPER
-    return _levels(value, FAINT_CONTRAST) << _LEVELS if value.alpha else _OUTER_PAPER
+    margin = FAINT_CONTRAST + 765 * (1 - value.alpha)  # for what shows through it
+    return _levels(value, margin) << _LEVELS if value.alpha else _OUTER_PAPER
 
 
 def _font(value: str) -> int:
