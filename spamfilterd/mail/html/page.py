@@ -57,6 +57,7 @@ class Page:
         self._views: dict[Node | None, View] = {tree: cascade.EMPTY_PAGE}
         self._ruled: dict[Element, tuple[risks.Changes, ...]] = {}
         self._showing: list[Risk] = []
+        self._particular: set[Element] = set()  # more than a style attribute styles these
         self._steps = self._find_steps()
 
     def spend(self, steps: int) -> None:
@@ -120,19 +121,19 @@ class Page:
         """
         tree = self.tree
         styled = tree.select("[style]")
-        styles: list[Any] = list(map(Element.attr, styled, repeat("style")))
-        self.spend(len(styled) + sum(map(len, set(styles))) // 16)
-        steps = dict(zip(styled, map(risks.inline_step, styles), strict=True))
-        steps |= dict.fromkeys(tree.select(defaults.STYLING_ATTRIBUTES))
-        steps |= dict.fromkeys(tree.iter_elements(defaults.STYLED_TAGS))
+        styles: Any = map(Element.attr, styled, repeat("style"))
+        steps = dict(zip(styled, risks.known_steps(styles), strict=True))
         for link in tree.iter_elements("a"):
             if (step := steps.get(link, _NO_STEP)) and step.kept & INK:
                 steps[link] = None
+        self._particular.update(tree.select(defaults.STYLING_ATTRIBUTES))
+        self._particular.update(tree.iter_elements(defaults.STYLED_TAGS))
         if self._sources:
             self._apply_risks()
-            steps |= dict.fromkeys(self._ruled)
+            self._particular.update(self._ruled)
         if self._is_quirky:
-            steps |= dict.fromkeys(tree.iter_elements("table"))
+            self._particular.update(tree.iter_elements("table"))
+        steps |= dict.fromkeys(self._particular)
         return steps
 
     def _apply_risks(self) -> None:
@@ -167,8 +168,13 @@ class Page:
         return state
 
     def _work_out_step(self, element: Element) -> Step:
-        tag, style, ruled = element.tag, element.attr("style") or "", self._ruled.get(element, ())
-        self.spend(2 + len(style) // 64 + len(ruled))
+        tag, style = element.tag, element.attr("style") or ""
+        self.spend(2 + len(style) // 64)
+        step = None if element in self._particular else risks.inline_step(style)
+        if step and not (tag == "a" and step.kept & INK):  # then it has a link's colour
+            self._steps[element] = step
+            return step
+        ruled = self._ruled.get(element, ())
         weakest = _TAG_CHANGES.get(tag, risks.NO_CHANGE)
         if tag == "table" and self._is_quirky:
             weakest = (-1, self.states.get(self._body, INK) & INK)

@@ -7,7 +7,7 @@ doubt here must set a bit, and may never clear one. Never raises.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -67,6 +67,10 @@ _PLAIN_SIZE = re.compile(
     r"|line-height: *+[1-9](?:\.\d+)?(?:em)?) *+(?:!important)?"
 )
 _PLAIN_COLOUR = re.compile(r"(color|background-color): *+#([0-9a-f]{6}) *+(!important)?")
+# Templates repeat their styles, within a message and across senders. Keeping only each one's hash,
+# which Python keys with a secret, makes room for many.
+_inline_steps: dict[int, Step] = {}
+_KEPT_STYLES = 10_000
 _CUT_SHORT = (-1, 0, 0)
 _OFFSETS = ("margin", "padding", "left", "top", "right", "bottom", "text-indent")
 _SIZES = ("width", "height")
@@ -100,20 +104,22 @@ def only_shows(changes: Changes) -> bool:
     return not (changes[0][1] | changes[1][1]) & ~(BLOCK | MAKES_BLOCKS | _OUTER_FONT)
 
 
+def known_steps(styles: Iterable[str]) -> Iterator[Step | None]:
+    """What `inline_step` has found before for each of these styles, if it has."""
+    return map(_inline_steps.get, map(hash, styles))
+
+
 def inline_step(style: str) -> Step | None:
     """For an element with nothing but a style attribute. None if it needs a closer look."""
-    if len(style) > CACHED_CHARS:
+    if step := _inline_steps.get(hash(style)):
+        return step
+    step = _step(changes_of(style))
+    if step.display & NO_BOX:  # a rule might undo that
         return None
-    return _inline_step(style)
-
-
-@lru_cache(maxsize=2048)  # templates repeat their styles, within a message and across senders
-def _inline_step(style: str) -> Step | None:
-    changes = changes_of(style)
-    if changes == NO_CHANGES:
-        return _NO_STEP
-    step = _step(changes)
-    return None if step.display & NO_BOX else step  # a rule might undo that
+    if len(_inline_steps) >= _KEPT_STYLES:
+        _inline_steps.clear()
+    _inline_steps[hash(style)] = step
+    return step
 
 
 def layered_step(
@@ -138,7 +144,7 @@ def _layered_step(
     return _step(changes)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=1024)
 def _finished(own: int) -> Step:
     kept = _SIGNS & ~SMALL_FONT
     for inherits, facet in _FACETS:
@@ -173,7 +179,7 @@ def changes_of(block: str) -> Changes:
     return changes[0], changes[1]
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=3072)
 def _declared(text: str) -> tuple[int, int, int] | None:
     return _declared_whole(text) if WELL_ENCLOSED.fullmatch(text) else _CUT_SHORT
 
@@ -282,4 +288,3 @@ def _other(name: str, value: Colour | str) -> int:
 
 
 EMPTY_PAGE = _ink(Colour(0, 0, 0)) | _paper(Colour(255, 255, 255))
-_NO_STEP = Step()
