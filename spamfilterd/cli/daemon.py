@@ -1,5 +1,6 @@
 """The `spamfilterd` program. A fault in the set-up ends it with one line and exit status 1."""
 
+import contextlib
 import gc
 import signal
 from functools import partial
@@ -13,6 +14,7 @@ from spamfilterd.base import log
 from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.cli.terminal import printable
 from spamfilterd.server import process
+from spamfilterd.server.sockets import Sockets
 from spamfilterd.settings.load import load_settings
 
 _PATH = click.Path(path_type=Path, readable=False)
@@ -53,13 +55,16 @@ def main(**flags: Any) -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload
     process.prepare()
     log.capture_logging()
-    gc.disable()  # imports make no garbage, and collecting slows them by a tenth
-    from spamfilterd.server.supervisor import Supervisor
-
-    gc.freeze()
-    gc.enable()
     try:
-        Supervisor(partial(load_settings, **flags)).run()
+        with contextlib.ExitStack() as closing:
+            settings = load_settings(**flags)
+            sockets = Sockets(settings, closing)
+            gc.disable()  # imports make no garbage, and collecting slows them by a tenth
+            from spamfilterd.server.supervisor import Supervisor
+
+            gc.freeze()
+            gc.enable()
+            Supervisor(settings, sockets, partial(load_settings, **flags)).run()
     except SpamfilterError as error:
         raise click.ClickException(printable(str(error))) from error
     log.event("info", "stopped")

@@ -1,21 +1,18 @@
-"""The daemon's first process. It opens the sockets, keeps the workers and the learner running,
-reloads, and alone talks to systemd.
+"""The daemon's first process. It keeps the workers and the learner running, reloads,
+and alone talks to systemd.
 
 A fault in the set-up raises SpamfilterError before any mail is taken. After that, `run` returns
 only on SIGTERM or SIGINT, at most `drain_seconds` and KILL_GRACE_SECONDS later.
 """
 
 import contextlib
-import fcntl
 import importlib
 import os
 import select
 import signal
-import socket
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path
 
 import msgspec
 
@@ -23,19 +20,16 @@ from spamfilterd import __version__
 from spamfilterd.admin.daemon import Reloaded, Running
 from spamfilterd.base import control, log
 from spamfilterd.base.errors import SpamfilterError
-from spamfilterd.server import counters, listeners, process, reloading
+from spamfilterd.server import counters, process, reloading
 from spamfilterd.server.children import HANDLED_SIGNALS, Child
 from spamfilterd.server.health import Health
 from spamfilterd.server.metrics import serve_metrics
-from spamfilterd.server.milter import pymilter
 from spamfilterd.server.recorder import Recorder
 from spamfilterd.server.scanner import Scanner
+from spamfilterd.server.sockets import Sockets, unusable_state_dir
 from spamfilterd.server.status import Status
 from spamfilterd.server.worker import Worker
-from spamfilterd.settings.address import parse_address
 from spamfilterd.settings.load import Settings
-from spamfilterd.settings.schema import OFF
-from spamfilterd.store.ownership import make_state_dir
 
 DEFAULT_MAX_WORKERS = 8
 TICK_SECONDS = 0.5
@@ -56,9 +50,11 @@ class WorkerPlace:
 
 
 class Supervisor:
-    def __init__(self, read_settings: Callable[[], Settings]) -> None:
+    def __init__(
+        self, settings: Settings, sockets: Sockets, read_settings: Callable[[], Settings]
+    ) -> None:
         self._read_settings = read_settings
-        self._settings = settings = read_settings()
+        self._settings, self._sockets = settings, sockets
         self._engine = reloading.load_engine(settings)
         reloading.warm_up(self._engine)
         wanted = settings.workers or min(len(os.sched_getaffinity(0)), DEFAULT_MAX_WORKERS)
@@ -73,15 +69,17 @@ class Supervisor:
         workers = [place.child for place in self._places]
         self._status = Status(settings, shared, workers, self._learner, self._engine.model)
         self._signals: set[int] = set()
-        self._sockets = contextlib.ExitStack()
-        self._private: list[int] = []  # descriptors that no child may keep
+        self._private = [sockets.lock]  # descriptors that no child may keep
+        if sockets.metrics:
+            self._private.append(sockets.metrics.fileno())
+        if sockets.spamd:
+            importlib.import_module("spamfilterd.server.spamd")  # once, for all the workers
 
     def run(self) -> None:
         self._catch_signals()
-        self._lock_state_dir()
+        self._open_control_socket()
         try:
-            with self._sockets:
-                self._open_sockets()
+            with self._sockets.closing:
                 self._serve()
                 process.notify_systemd("STOPPING=1")
                 log.event("info", "stopping, once the messages in flight are done")
@@ -95,48 +93,14 @@ class Supervisor:
         for number in HANDLED_SIGNALS:
             signal.signal(number, lambda received, _frame: self._signals.add(received))
 
-    def _lock_state_dir(self) -> None:
-        folder: Path = self._settings.state_dir
+    def _open_control_socket(self) -> None:
+        folder = self._settings.state_dir
         try:
-            make_state_dir(folder)
-            self._private.append(os.open(folder, os.O_RDONLY | os.O_DIRECTORY))
-            fcntl.flock(self._private[-1], fcntl.LOCK_EX | fcntl.LOCK_NB)
             self._control = control.Listener(folder / control.SUPERVISOR_SOCKET, self._answer)
-        except BlockingIOError:
-            raise SpamfilterError(
-                f"another spamfilterd is using {folder}: stop it, or give --state-dir"
-            ) from None
         except OSError as error:
-            raise SpamfilterError(
-                f"cannot use the state directory {folder}: {error.strerror}; give --state-dir"
-            ) from None
+            raise unusable_state_dir(folder, error) from None
         self._private.append(self._control.fileno())
-        self._sockets.callback(self._control.close)
-
-    def _open_sockets(self) -> None:
-        def keep(text: str, mode: int = 0, group: str | None = None) -> socket.socket:
-            address = parse_address(text)
-            listener = self._sockets.enter_context(listeners.listen(address, mode, group))
-            self._sockets.callback(listeners.remove, address)
-            return listener
-
-        settings, mode = self._settings, int(self._settings.socket_mode, 8)
-        self._metrics_listener = self._spamd_listener = self._milter_listener = None
-        if settings.metrics != OFF:
-            self._metrics_listener = keep(settings.metrics)
-            self._private.append(self._metrics_listener.fileno())
-        if settings.spamd != OFF:
-            importlib.import_module("spamfilterd.server.spamd")  # once, for all the workers
-            self._spamd_listener = keep(settings.spamd, mode, settings.spamd_group)
-        address = parse_address(settings.socket)
-        if settings.milter_engine == "pymilter":
-            with listeners.preparing(address, mode, settings.socket_group):
-                pymilter.listen(address)
-            self._sockets.callback(listeners.remove, address)
-        else:
-            self._milter_listener = keep(settings.socket, mode, settings.socket_group)
-        if address.path and settings.socket_group is None:
-            listeners.offer_to_postfix(address.path)
+        self._sockets.closing.callback(self._control.close)
 
     def _serve(self) -> None:
         for place in self._places:
@@ -151,8 +115,8 @@ class Supervisor:
         )
         self._health.wait_until_serving()  # what follows would only delay the first verdict
         self._learner.start_if_due()
-        if self._metrics_listener:
-            serve_metrics(self._metrics_listener, self._status, self._health)
+        if self._sockets.metrics:
+            serve_metrics(self._sockets.metrics, self._status, self._health)
         self._health.report_to_systemd()
         while not self._signals & {signal.SIGTERM, signal.SIGINT}:
             if signal.SIGHUP in self._signals:
@@ -267,11 +231,11 @@ class Supervisor:
         supervisor_row = self._status.shared.supervisor
         live = reloading.LiveEngine(self._engine, supervisor_row, place.channel, recorder)
         worker = Worker(place.child.name, Scanner(live, recorder), place.row)
-        worker.run(self._milter_listener, self._spamd_listener)
+        worker.run(self._sockets.milter, self._sockets.spamd)
 
     def _run_learner(self) -> None:
         self._become("spamfilterd-l")
-        for listener in filter(None, (self._milter_listener, self._spamd_listener)):
+        for listener in filter(None, (self._sockets.milter, self._sockets.spamd)):
             listener.close()
         from spamfilterd.server.learner import run_learner
 

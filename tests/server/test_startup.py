@@ -8,12 +8,13 @@ import stat
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from spamfilterd.admin.milter_client import MilterClient
-from tests.support.daemon import SPAM, Daemon, free_port
+from tests.support.daemon import SPAM, Daemon, free_port, is_listening, wait_for
 from tests.support.require import require
 
 PROGRAM = Path(sys.executable).with_name("spamfilterd")
@@ -113,3 +114,31 @@ def test_other_loopback_names(tmp_path, host):
         MilterClient(address) as client,
     ):
         assert client.send(SPAM).headers["X-Spam"] == "Yes"
+
+
+def test_mail_that_arrives_while_the_model_loads_waits_and_is_scored(tmp_path):
+    prelude = f"""
+import os, sys, time
+import spamfilterd.cli.daemon
+assert "numpy" not in sys.modules
+from spamfilterd.server import reloading
+
+def load_engine(settings, real=reloading.load_engine):
+    while not os.path.exists("{tmp_path}/go"):
+        time.sleep(0.02)
+    return real(settings)
+
+reloading.load_engine = load_engine
+"""
+    daemon = Daemon(tmp_path, prelude=prelude, learner=False)
+    with ThreadPoolExecutor(2) as pool:
+        starting = pool.submit(daemon.start)
+        try:
+            wait_for(lambda: is_listening(daemon.sockets / "milter.sock"), "the socket")
+            sending = pool.submit(daemon.send, SPAM)
+        finally:
+            (tmp_path / "go").touch()
+        try:
+            assert sending.result().headers["X-Spam"] == "Yes"
+        finally:
+            starting.result().__exit__()
