@@ -17,8 +17,9 @@ _UNSCORED = {
     "released": "it was released from the quarantine, or is our own digest",
     "exempt": "its recipients are exempt",
 }
-# Why the action was milder than the score alone would make it.
-_MILDER = {
+# Why the action is not the one that the score or the rule alone would lead to.
+_EXCEPTIONS = {
+    "score": "The rule would only have held it, but its score called for more.",
     "postmaster": "Mail to postmaster or abuse is never stopped.",
     "loopback": "It was not rejected, since a program on this host had accepted it already.",
     "trusted_relay": "It was not rejected, since a trusted relay had accepted it already.",
@@ -46,11 +47,11 @@ def outcome(entry: Entry) -> str:
         return f"{deed} without a score, because of a fault in the filter ({entry.rule})."
     if entry.score is None:
         return f"{deed} without a score, because {_UNSCORED.get(entry.rule, entry.rule)}."
-    rule, _, milder = entry.rule.partition(",")
+    rule, _, exception = entry.rule.partition(",")
     if entry.would:
         would = _DEEDS.get(entry.would, entry.would)
         return f"{deed}. By its verdict alone it would have been {would}, {_cause(entry, rule)}."
-    return f"{deed}, {_cause(entry, rule)}. {_MILDER.get(milder, '')}".rstrip()
+    return f"{deed}, {_cause(entry, rule)}. {_EXCEPTIONS.get(exception, '')}".rstrip()
 
 
 def _cause(entry: Entry, rule: str) -> str:

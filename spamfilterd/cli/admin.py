@@ -18,7 +18,7 @@ from spamfilterd.settings.load import Settings, load_settings
 @model_option
 @with_settings
 def check(settings: Settings) -> None:
-    """Validate the settings, the lists and the model. Needs no daemon."""
+    """Validate the settings, the lists, the rules and the model. Needs no daemon."""
     from spamfilterd.admin.doctor.advice import advise
     from spamfilterd.server.milter import pymilter
     from spamfilterd.server.reloading import check_store, describe, describe_store, load_engine

@@ -8,6 +8,14 @@ NOTABLE_POINTS = 1.0  # learnt evidence is named among the tests from here
 MAX_TESTS = 8
 
 
+class Order(Struct, frozen=True):
+    """The action that one of the admin's rules calls for."""
+
+    rule: str
+    action: str
+    is_softened: bool = False  # to a tag, because the recipients' rules differ
+
+
 class Assessment(Struct, frozen=True):
     """Named evidence, whose points add up to the score."""
 
@@ -19,6 +27,8 @@ class Assessment(Struct, frozen=True):
     is_stand_in: bool = False  # the starter scored in place of an unusable model, so only tag
     is_wanted: bool = False  # by a recipient at least, so it is neither held nor rejected
     is_from_suspect: bool = False  # outbound, from an account that seems to be stolen
+    rules: tuple[str, ...] = ()  # the names of the admin's rules that counted
+    order: Order | None = None
     hashed_ids: bytes = b""  # all of the message's, if the model has worked them out
 
     @property
@@ -34,7 +44,7 @@ class Assessment(Struct, frozen=True):
     def tests(self) -> tuple[str, ...]:
         """The names of the main evidence for spam, strongest first, and of any tricks."""
         points: dict[str, float] = {}
-        always = []
+        always = list(self.rules)
         for piece in self.evidence:
             if piece.kind in ("rule", "list", "correction"):
                 always.append(piece.test)

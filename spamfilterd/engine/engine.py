@@ -4,17 +4,22 @@ Building reads the lists and the model, and raises SpamfilterError for a mistake
 the settings. Assessing asks no network and no store.
 """
 
+from collections.abc import Sequence
+
 import msgspec
 
 from spamfilterd.checks.facts import Facts
 from spamfilterd.checks.lists import Listing, Lists
 from spamfilterd.checks.recipient_lists import RecipientLists
+from spamfilterd.checks.rules.matching import Hit, Rules
+from spamfilterd.checks.rules.values import Mail
 from spamfilterd.checks.sender_checks import SenderChecks
 from spamfilterd.checks.site import Site
 from spamfilterd.engine.assessment import Assessment
 from spamfilterd.engine.content import assess_content
 from spamfilterd.engine.correspondents import relation
 from spamfilterd.engine.recall import Recall
+from spamfilterd.engine.ruling import with_action, with_points
 from spamfilterd.mail.envelope import Envelope
 from spamfilterd.mail.message import Message
 from spamfilterd.mail.threads import account_of
@@ -37,6 +42,7 @@ class Engine:
         self.site = Site(settings)
         self.sender_checks = SenderChecks(settings)
         self.lists = lists or Lists(settings)
+        self.rules = Rules(settings.rules)
         self.policy = Policy(settings)
         self.model = model or LiveModel(settings)
         self._recipient_lists = RecipientLists(settings)
@@ -47,6 +53,21 @@ class Engine:
         self, message: Message, envelope: Envelope, facts: Facts, detailed: bool = False
     ) -> Assessment:
         """With `detailed`, the text's share is split by word. The score is the same."""
+        if not self.rules or message.gtube or self.policy.is_outbound(envelope):
+            return self._weigh(message, envelope, facts, (), detailed)
+        hits = self.rules.match(Mail(message, envelope, facts))
+        assessment = self._weigh(message, envelope, facts, hits, detailed)
+        return with_action(assessment, hits, self.policy.tag_score(envelope))
+
+    def _weigh(
+        self,
+        message: Message,
+        envelope: Envelope,
+        facts: Facts,
+        hits: Sequence[Hit],
+        detailed: bool,
+    ) -> Assessment:
+        """All the evidence, but for a rule's action, which has the last word."""
         active = self.model.current()
         is_outbound, is_wanted = self.policy.is_outbound(envelope), False
         if not (message.gtube or is_outbound):
@@ -65,6 +86,8 @@ class Engine:
             is_wanted |= related.is_wanted
             if related.evidence:
                 assessment.evidence.append(related.evidence)
+        if hits:
+            assessment = with_points(assessment, hits)
         users = () if is_outbound else envelope.recipients
         threshold = self.policy.tag_score(envelope)
         assessment = self._recall.applied(assessment, active, message, facts, users, threshold)

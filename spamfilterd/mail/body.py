@@ -46,7 +46,7 @@ class Body:
         """The type and name of each attachment, and then of the files inside them."""
         files = [(part.media_type, part.filename) for part in self._tree.attachments]
         return [
-            (media_type, _file_name(name, charset))
+            (media_type, file_name(name, charset))
             for media_type, name in (files + self._inner_files)[:MAX_FILE_NAMES]
         ]
 
@@ -101,7 +101,7 @@ class Body:
         return decode_text(content, label, own_label)
 
 
-def _file_name(name: bytes, charset: str) -> str:
+def file_name(name: bytes, charset: str) -> str:
     """As it is stored, even if an override shows it backwards: its true ending is what matters."""
     text = decode_header(name[:MAX_FIELD_BYTES], charset)
     if len(text) > MAX_NAME_BYTES:

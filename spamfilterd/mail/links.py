@@ -39,6 +39,7 @@ class Links:
         self.hosts: dict[str, bool] = {}  # whether a browser is sure to go there
         self.image_hosts: dict[str, None] = {}
         self.pretended_hosts: set[str] = set()  # that the text of a misleading link names
+        self.urls: dict[str, str] = {}  # every address that was met, seen or not, with its host
         self._urls_left = MAX_URLS
 
     def destinations(self, url: str, base: str = "") -> list[str]:
@@ -48,6 +49,7 @@ class Links:
             self._urls_left -= 1
             if self._urls_left < 0 or not (host := link_host(url, base)):
                 break
+            self.urls[url] = host
             url, base = carried_url(url[:MAX_URL_CHARS], host), ""
             if not (url and is_gateway(host) and link_host(url)):
                 hosts.append(host)

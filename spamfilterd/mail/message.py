@@ -36,8 +36,11 @@ class Message:
     link_hosts: list[str] = field(default_factory=list)
     # Those of the link hosts that only a redirector's address names: anyone can write them there.
     carried_hosts: list[str] = field(default_factory=list)
+    link_urls: dict[str, str] = field(default_factory=dict)  # as written, each with its host
     image_hosts: list[str] = field(default_factory=list)
     attachments: list[tuple[str, str]] = field(default_factory=list)  # media type, file name
+    # Undecoded: each name that any part has, even one that we read as text or know by another.
+    part_names: list[bytes] = field(default_factory=list)
     media_types: set[str] = field(default_factory=set)
     tricks: list[str] = field(default_factory=list)
     unsampled: str = ""  # a long text before it was sampled and normalised
@@ -81,7 +84,7 @@ class Message:
 def read_message(raw: Buffer) -> Message:
     tree = MimeTree(raw)
     message = Message(raw, tree.headers, tree.fields, tree.budget.passed)
-    message.media_types = tree.media_types
+    message.media_types, message.part_names = tree.media_types, tree.file_names
     message.charset = next(
         (part.charset for part in tree.texts if part.charset and not part.is_doubtful), ""
     )
@@ -104,6 +107,7 @@ def read_message(raw: Buffer) -> Message:
         body.links.add_written(message.doubtful_text)
     message.link_hosts = list(body.links.hosts)
     message.carried_hosts = [host for host, is_sure in body.links.hosts.items() if not is_sure]
+    message.link_urls = body.links.urls
     message.image_hosts = list(body.links.image_hosts)
     message.attachments = body.attachments(message.charset)
     tricks = {

@@ -38,6 +38,7 @@ class MimeTree:
         if len(raw) > limits.MAX_MESSAGE_BYTES:
             self.budget.note_passed("size")
         self.media_types: set[str] = set()
+        self.file_names: list[bytes] = []  # of all parts, whether or not they are attachments
         self.attachments: list[Part] = []
         end = min(len(raw), limits.MAX_MESSAGE_BYTES)
         self.headers, body = self._read_headers(raw, message_start(raw), end, in_part=False)
@@ -94,6 +95,8 @@ class MimeTree:
 
     def _walk(self, part: Part, depth: int) -> list[Part]:
         self.media_types.add(part.media_type)
+        if part.filename or part.type_name:
+            self.file_names += {part.filename, part.type_name} - {b""}
         is_multipart = part.media_type.startswith("multipart/")
         if is_multipart or part.media_type in MESSAGE_TYPES:
             if depth < limits.MAX_DEPTH:

@@ -21,6 +21,7 @@ class Part:
     encoding: str = ""
     boundary: bytes = b""
     filename: bytes = b""
+    type_name: bytes = b""  # the name in Content-Type, which some clients prefer
     is_attachment: bool = False
     breaks_words: bool = False  # format=flowed with delsp=yes: a line may end inside a word
     attached_subject: bytes = b""
@@ -49,7 +50,7 @@ class Part:
             if b"=" in content_type:
                 found = parameters(content_type)
                 self.charset = found.get(b"charset", b"").decode("latin-1").strip("' ").lower()
-                self.filename = found.get(b"name", b"")
+                self.filename = self.type_name = found.get(b"name", b"")
                 self.boundary = found.get(b"boundary", b"").rstrip()
                 if found.get(b"delsp", b"").lower() == b"yes":
                     self.breaks_words = found.get(b"format", b"").lower() == b"flowed"

@@ -6,19 +6,21 @@ Deciding does no I/O, and is linear in the recipients.
 
 import math
 import re
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 
 from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.checks.networks import Networks, is_loopback
-from spamfilterd.engine.assessment import Assessment
+from spamfilterd.engine.assessment import Assessment, Order
 from spamfilterd.mail import addresses
 from spamfilterd.mail.envelope import Envelope
 from spamfilterd.policy.bands import Bands, RecipientBands
 from spamfilterd.settings.load import Settings
 
 Action = Literal["accept", "tag", "quarantine", "reject"]
+
+_HARSHNESS = get_args(Action)
 
 LOCAL = "local"
 _ROLE_ADDRESS = re.compile(r"(?:postmaster|abuse)(?:[+@]|$)")
@@ -64,13 +66,22 @@ class Policy:
             return self._decide_outbound(assessment, firm_score, envelope)
 
         required, rule = self.tag_score(envelope), assessment.rule
-        if rule.startswith("allow:"):
+        order = assessment.order
+        if order and order.action == "accept":
+            return Verdict(score, required, False, "accept", f"rule:{order.rule}", assessment.tests)
+        if rule.startswith("allow:") and not order:
             return Verdict(score, required, False, "accept", rule, assessment.tests)
         if score < required:
-            return Verdict(score, required, False, "accept", rule)
+            return Verdict(score, required, False, "accept", rule, assessment.rules)
         action, reason = self._act_on_spam(score, firm_score, envelope)
         if assessment.is_wanted and action != "tag":
             action, reason = "tag", "wanted"
+        if order:
+            ordered, why = self._obey(order, score, envelope)
+            if _HARSHNESS.index(ordered) >= _HARSHNESS.index(action):
+                action, reason, rule = ordered, why, f"rule:{order.rule}"
+            elif ordered != "tag":  # the quarantine must still know that a rule stopped it
+                reason, rule = "score", f"rule:{order.rule}"
         if reason:
             rule += ",tag_only" if reason == "ungated" and assessment.is_stand_in else f",{reason}"
         return Verdict(score, required, True, action, rule, assessment.tests)
@@ -87,13 +98,21 @@ class Policy:
         )
         return min(scores, default=self.bands.default.tag)
 
+    def _obey(self, order: Order, score: float, envelope: Envelope) -> tuple[Action, str]:
+        """A rule does not go by the bands or by who wants the mail, but has the same safeguards."""
+        if order.action == "tag":
+            return "tag", "recipients_differ" if order.is_softened else ""
+        return self._act_on_spam(score, score, envelope, order.action)
+
     def _act_on_spam(
-        self, score: float, firm_score: float, envelope: Envelope
+        self, score: float, firm_score: float, envelope: Envelope, ordered: str = ""
     ) -> tuple[Action, str]:
         """The action, and why it is milder than the score alone would make it."""
         choices: set[tuple[Action, str]] = set()
         for recipient in envelope.recipients or [""]:
             bands = self.bands.of(recipient)
+            if ordered:
+                bands = _as_ordered(bands, ordered)
             action = _action(bands, firm_score)
             if action == _action(bands, score) == "tag":
                 choices.add((action, ""))
@@ -138,6 +157,17 @@ def is_local_submission(envelope: Envelope) -> bool:
 def is_role_address(recipient: str) -> bool:
     address = addresses.normalise(recipient)
     return _ROLE_ADDRESS.match(address) is not None and addresses.is_plain_address(address)
+
+
+def _as_ordered(bands: Bands, action: str) -> Bands:
+    """Bands that any score reaches. What cannot be rejected is held only where mail is held."""
+    any_score, never = -math.inf, math.inf
+    is_held = action == "quarantine" or bands.quarantine < never
+    return bands._replace(
+        tag=any_score,
+        quarantine=any_score if is_held else never,
+        reject=any_score if action == "reject" else never,
+    )
 
 
 def _action(bands: Bands, score: float) -> Action:

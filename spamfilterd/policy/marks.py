@@ -14,6 +14,8 @@ from spamfilterd.policy.decide import Verdict
 OUR_PREFIX = "x-spam"  # incoming fields that start so are forged, or another site's opinion
 MAX_STARS = 50
 MAX_LINE_BYTES = 900
+MAX_TESTS_SHOWN = 100
+_TESTS_LINE_CHARS, _TESTS_ON_A_LINE = 700, 10
 _CHARS_PER_WORD = 11  # at four bytes each, the most that an encoded-word of 75 can hold
 _NOT_QUEUE_ID = re.compile(r"[^\w.-]", re.ASCII)
 
@@ -33,7 +35,7 @@ def verdict_fields(verdict: Verdict, limits: Sequence[str], model: str, host: st
     score = shown_score(verdict)
     status = (
         f"{'Yes' if verdict.spam else 'No'}, score={score} required={verdict.required:.1f}"
-        f" tests={','.join(verdict.tests) or 'none'}"
+        f" tests={_listed(verdict.tests) or 'none'}"
         f"{' limits=' if limits else ''}{','.join(limits)}\n\tmodel={model} version={__version__}"
     )
     fields = [
@@ -44,6 +46,14 @@ def verdict_fields(verdict: Verdict, limits: Sequence[str], model: str, host: st
     if verdict.spam:
         fields[1:1] = [("X-Spam-Flag", "YES"), ("X-Spam", "Yes")]
     return fields
+
+
+def _listed(tests: Sequence[str]) -> str:
+    """Many rules can match, so a long list is cut short and folded."""
+    if len(whole := ",".join(tests)) <= _TESTS_LINE_CHARS:
+        return whole
+    shown, step = tests[:MAX_TESTS_SHOWN], _TESTS_ON_A_LINE
+    return ",\n\t".join(",".join(shown[at : at + step]) for at in range(0, len(shown), step))
 
 
 def tagged_subject(tag: str, subject: bytes, charset: str) -> str | None:

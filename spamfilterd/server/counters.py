@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeVar
 
 from spamfilterd.checks.results import RANKS, TROUBLE
 from spamfilterd.mail.limits import LIMIT_NAMES
+from spamfilterd.server.rule_hits import RuleHits
 
 Key = TypeVar("Key", bound=Hashable)
 _places = count()
@@ -86,6 +87,7 @@ class Row:
 
     def __init__(self, values: "memoryview[float]") -> None:
         self.values = values
+        self.rule_hits = RuleHits()
 
     def observe(self, histogram: Histogram, value: float) -> None:
         bounds, first, total = histogram
@@ -98,6 +100,10 @@ class Counters:
         memory = memoryview(mmap.mmap(-1, (workers + 1) * _WIDTH * _DOUBLE_BYTES)).cast("d")
         rows = [Row(memory[start : start + _WIDTH]) for start in range(0, len(memory), _WIDTH)]
         self.supervisor, *self.workers = rows
+
+    def rule_hits(self, names: Iterable[str]) -> dict[str, int]:
+        rows = [row.rule_hits.by_hash() for row in self.workers]
+        return {name: sum(row.get(hash(name), 0) for row in rows) for name in names}
 
     def totals(self) -> list[float]:
         rows = [row.values.tolist() for row in (self.supervisor, *self.workers)]

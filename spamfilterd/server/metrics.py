@@ -64,6 +64,8 @@ class DaemonCollector(Collector):
         ]
         for name, text, labels, places in tables:
             yield _counter(name, text, {key: totals[at] for key, at in places.items()}, labels)
+        hits = self._status.shared.rule_hits(self._status.rule_names)
+        yield _counter("rule_hits", "Messages for which a rule counted.", hits, "rule")
         for name, text, (bounds, first, total) in _HISTOGRAMS:
             edges = [*(str(float(bound)) for bound in bounds), "+Inf"]
             buckets = list(zip(edges, accumulate(totals[first:total]), strict=True))

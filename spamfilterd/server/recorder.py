@@ -5,6 +5,7 @@ import time
 from spamfilterd.base import log
 from spamfilterd.checks.facts import Facts
 from spamfilterd.mail.envelope import Envelope
+from spamfilterd.policy.marks import MAX_TESTS_SHOWN
 from spamfilterd.protocols.result import ScanResult
 from spamfilterd.server import counters
 from spamfilterd.server.spool import Spool
@@ -53,7 +54,7 @@ class Recorder:
                 f" model={assessment.model_id} ms={result.seconds * 1000:.1f}"
             )
             if verdict.tests:
-                details += f" tests={','.join(verdict.tests)}"
+                details += f" tests={','.join(verdict.tests[:MAX_TESTS_SHOWN])}"
             if facts := result.facts:
                 details += (
                     f" spf={facts.spf or '-'} dkim={facts.dkim or '-'} dmarc={facts.dmarc or '-'}"
@@ -64,6 +65,8 @@ class Recorder:
                 details += f" limits={','.join(result.limits)}"
                 for limit in result.limits:
                     row.values[counters.LIMITS[limit]] += 1
+            for name in assessment.rules:
+                row.rule_hits.count(name)
             row.observe(counters.SCORE, verdict.score)
             row.observe(counters.SCAN_SECONDS, result.seconds)
             if assessment.unseen is not None:

@@ -93,6 +93,7 @@ def describe(engine: Engine) -> str:
     return (
         f"model {model.id} ({model.info.algorithm}, {engine.model.source}), "
         f"{len(lists.allow):,} allow and {len(lists.block):,} block entries"
+        + (f", rules: {len(engine.rules):,}" if engine.rules else "")
     )
 
 

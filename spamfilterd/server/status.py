@@ -16,6 +16,7 @@ class Status:
     workers: list[Child]
     learner: Child
     model: LiveModel
+    rule_names: list[str]
     started: float = field(default_factory=time.time)
     worker_restarts: dict[str, int] = field(default_factory=lambda: {"died": 0, "stuck": 0})
     learner_restarts: int = 0

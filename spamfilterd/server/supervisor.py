@@ -67,7 +67,14 @@ class Supervisor:
         self._learner_is_due_to_end = False
         self._health = Health(settings.socket)
         workers = [place.child for place in self._places]
-        self._status = Status(settings, shared, workers, self._learner, self._engine.model)
+        self._status = Status(
+            settings,
+            shared,
+            workers,
+            self._learner,
+            self._engine.model,
+            list(self._engine.rules.names),
+        )
         self._signals: set[int] = set()
         self._private = [sockets.lock]  # descriptors that no child may keep
         if sockets.metrics:
@@ -214,6 +221,7 @@ class Supervisor:
             log.event("error", refusal := f"reload failed, and nothing has changed: {cause}")
             raise SpamfilterError(refusal) from None
         self._settings, self._engine, self._status.model = new, engine, engine.model
+        self._status.rule_names = list(engine.rules.names)
         self._status.shared.supervisor.values[counters.GENERATION] += 1
         self._status.note_reload("ok")
         if self._learner.pid and reloading.differences(old, new, reloading.LEARNER_KEYS):

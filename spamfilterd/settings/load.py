@@ -15,6 +15,7 @@ from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.settings.address import parse_address, parse_dns_server
 from spamfilterd.settings.environment import environment_settings
 from spamfilterd.settings.learning import LearningSettings
+from spamfilterd.settings.rules import RULE_KEYS, RuleSettings
 from spamfilterd.settings.schema import OFF, Override, Settings
 
 __all__ = ["Settings", "load_settings", "read_text"]
@@ -22,6 +23,14 @@ __all__ = ["Settings", "load_settings", "read_text"]
 SYSTEM_CONFIG = Path("/etc/spamfilterd/spamfilterd.toml")
 SYSTEM_STATE_DIR = Path("/var/lib/spamfilterd")
 _KEYS = tuple(key for key in Settings.__struct_fields__ if key != "config")
+# What other filters call them.
+_RULE_KEYS_ELSEWHERE = {
+    "body": "text",
+    "filename": "attachment",
+    "score": "points",
+    "uri": "link",
+    "url": "link",
+}
 _TEXT_FORMS = {
     "socket_mode": (r"0?[0-7]{3}", 'an octal mode such as "0660"'),
     "reject_contact": (r"[ -~]{0,200}", "at most 200 printable ASCII characters"),
@@ -146,6 +155,22 @@ def _check_keys(values: dict[str, Any]) -> None:
     if isinstance(recipients := values.get("recipients"), dict):
         for name, table in recipients.items():
             _refuse_unknown(table, Override.__struct_fields__, f'recipients."{name}"')
+    if "rules" in values:
+        _check_rules(values["rules"])
+
+
+def _check_rules(tables: Any) -> None:
+    """One by one, so that a complaint can name the rule."""
+    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+        raise ValueError("rules: begin each rule with the line [[rules]], in double brackets")
+    for number, table in enumerate(tables, 1):
+        rule = f"rule {table['name']!r}" if "name" in table else f"rule number {number}"
+        try:
+            _refuse_unknown(table, RULE_KEYS, "")
+            msgspec.convert(table, RuleSettings)
+        except (ValueError, msgspec.ValidationError) as error:
+            complaint, _, key = str(error).replace(" | null", "").partition(" - at `$.")
+            raise ValueError(": ".join(filter(None, (rule, key[:-1], complaint)))) from error
 
 
 def _refuse_unknown(table: Any, known: tuple[str, ...], section: str) -> None:
@@ -158,6 +183,8 @@ def _refuse_unknown(table: Any, known: tuple[str, ...], section: str) -> None:
 def _suggest(key: str, value: Any, known: tuple[str, ...]) -> str:
     import difflib
 
+    if known == RULE_KEYS and key in _RULE_KEYS_ELSEWHERE:
+        return f"did you mean {_RULE_KEYS_ELSEWHERE[key]!r}?"
     if key in _KEYS:
         return "it belongs at the top of the file, above the first [section]"
     if key in LearningSettings.__struct_fields__:

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field
 
 from spamfilterd.settings.learning import LearningSettings
+from spamfilterd.settings.rules import RuleSettings
 
 OFF = "off"
 MAX_WORKERS = 64
@@ -83,6 +84,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     allow_files: tuple[Path, ...] = ()
     block: tuple[str, ...] = ()
     block_files: tuple[Path, ...] = ()
+    rules: tuple[RuleSettings, ...] = ()
     local_domains: tuple[str, ...] = ()
     protected_names: tuple[str, ...] = ()
     standing_file: Path | None = None

@@ -1,18 +1,21 @@
 """Settings that are valid, but cannot do what the admin meant. For `check` and `doctor`."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
 from spamfilterd.checks.lists import UNVERIFIED
 from spamfilterd.checks.networks import Networks
+from spamfilterd.checks.rules.patterns import is_regex
 from spamfilterd.engine.engine import Engine
 from spamfilterd.mail.domains import is_public_suffix
 from spamfilterd.model.linear import REJECT_POINTS
 
 EXAMPLES_SHOWN = 3
 SHORT_CHARS = 8  # co.uk and com.au are shorter
-NO_FILE_NAMES = "Lists judge senders: to stop attachments, use Postfix's mime_header_checks"
+NO_FILE_NAMES = 'Lists judge senders: to stop files, write [[rules]] with attachment = ["*.iso"]'
+_LIKE_A_REGEX = re.compile(r"^\^|^\.\*|\w\$$|\(\w+\|\w|\[\w-\w|\(\?i\)")
 FORGERY_IS_BELIEVED = "so a forged Authentication-Results would be believed"
 
 
@@ -43,6 +46,7 @@ def advise(engine: Engine) -> Iterator[Finding]:
             "remove each from one of the two lists",
         )
     yield from _wide_entries(engine)
+    yield from _rule_advice(engine)
     outbound = Networks(settings.outbound_networks)
     for name, entries in (("allow", allow), ("block", block)):
         if names := _some(entries.networks.within(outbound)):
@@ -81,6 +85,34 @@ def _wide_entries(engine: Engine) -> Iterator[Finding]:
                 f"remove them. {NO_FILE_NAMES}",
                 is_fault=False,
             )
+
+
+def _rule_advice(engine: Engine) -> Iterator[Finding]:
+    like_regexes = (
+        f"'{pattern}' in rule {rule.name}"
+        for rule in engine.settings.rules
+        for patterns in rule.patterns().values()
+        for pattern in patterns
+        if not is_regex(pattern) and _LIKE_A_REGEX.search(pattern)
+    )
+    if names := _some(like_regexes):
+        yield Finding(
+            f"these are read as wildcards, in which only * and ? are special: {names}",
+            "put a regex between slashes",
+            is_fault=False,
+        )
+    bare_endings = (
+        f"'{pattern}' in rule {rule.name}"
+        for rule in engine.settings.rules
+        for pattern in rule.patterns().get("attachment", ())
+        if pattern.isalnum()
+    )
+    if names := _some(bare_endings):
+        yield Finding(
+            f"these match only a file with that whole name: {names}",
+            'write an ending as "*.exe"',
+            is_fault=False,
+        )
 
 
 def outside_verifiers(engine: Engine) -> set[str]:

@@ -46,7 +46,8 @@ def check_release(settings: Settings, mta: str) -> tuple[str, list[Finding]]:
 def _may_hold(settings: Settings) -> bool:
     scopes = [settings, *settings.recipients.values()]
     scores = {score for one in scopes for score in (one.quarantine_score, one.reject_score)}  # type: ignore[attr-defined]
-    return bool(scores - {None, OFF})
+    has_rule = any(rule.action in ("quarantine", "reject") for rule in settings.rules)
+    return has_rule or bool(scores - {None, OFF})
 
 
 def _advice(settings: Settings, unconfirmed: int) -> Iterator[Finding]:

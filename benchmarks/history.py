@@ -1,0 +1,151 @@
+"""How long the history takes to search, and what it adds to a message's CPU time.
+
+    python -m benchmarks.history CORPORA [--postgresql] [--entries 1000000]
+
+The store is filled with entries for 300 users over 13 days, with the Subjects and authors of
+`spamassassin/test`. Then two daemons, one of them without a history, take the same mail in turn.
+Their CPU time is that of all their processes, and of PostgreSQL's.
+"""
+
+import argparse
+import random
+import statistics
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import msgspec
+
+from benchmarks.load import mail, milter
+from benchmarks.load.usage import cpu_seconds
+from spamfilterd.admin import history, report
+from spamfilterd.admin.access import OpenStore
+from spamfilterd.admin.history import Query
+from spamfilterd.base import ids
+from spamfilterd.engine.engine import Engine
+from spamfilterd.learning.history import History
+from spamfilterd.learning.history_entry import Entry
+from spamfilterd.mail.message import read_message
+from spamfilterd.settings.load import load_settings
+from spamfilterd.store import history as tables
+from spamfilterd.store.database import Database
+from tests.support.daemon import Daemon
+from tests.support.postgres import Postgres
+
+USERS, DAYS, BATCH = 300, 13, 5000
+USER = "user7@example.org"
+SEARCHES = {
+    "The newest 50": (Query(), None),
+    "A common word of the Subject": (Query(subject="free"), None),
+    "A Subject that is not there": (Query(subject="yesterday's invoice"), None),
+    "A sender that is not there": (Query(sender="nobody@example"), None),
+    "A recipient and a rare Subject": (Query(recipient="user7@", subject="invoice"), None),
+    "A queue id": (Query(queue_id="4Q00000007"), None),
+    "A user's own newest 50": (Query(), [USER]),
+    "A user's own, by a Subject that is not there": (Query(subject="yesterday"), [USER]),
+}
+
+
+def fill(store, messages, count):
+    engine, chance = Engine(store.settings), random.Random(1)
+    samples = [(one, engine.assess_stored(one)) for one in map(read_message, messages[::4])]
+    writer, start = History(store.settings, store.database), time.time() - DAYS * 86400
+
+    def invented(number):
+        message, assessment = chance.choice(samples)
+        return Entry(
+            ids.id_text(ids.first_number_at(start + number * DAYS * 86400 / count)),
+            *(("spam", "tag") if assessment.score >= 5 else ("ham", "accept")),
+            queue_id=f"4Q{number:08}",
+            message_id=message.header(b"message-id").decode("latin-1"),
+            client="192.0.2.1",
+            sender=f"bounce-{number}@{message.author.domain}",
+            recipients=[f"user{chance.randrange(USERS)}@example.org"],
+            author=message.author.address,
+            author_name=message.author.name,
+            subject=message.subject[:320],
+            score=assessment.score,
+            required=5.0,
+            evidence=assessment.evidence,
+        )
+
+    for first in range(0, count, BATCH):
+        batch = list(map(invented, range(first, min(first + BATCH, count))))
+        writer.add(msgspec.msgpack.encode(batch))
+
+
+def median_ms(work, times=5):
+    seconds = []
+    for _ in range(times):
+        began = time.perf_counter()
+        work()
+        seconds.append(time.perf_counter() - began)
+    return 1000 * statistics.median(seconds)
+
+
+def time_searches(store):
+    for name, (query, addresses) in SEARCHES.items():
+        took = median_ms(lambda query=query, own=addresses: history.search(store, query, own))
+        print(f"| {name} | {took:.0f} ms |", flush=True)
+    print(f"| The whole report | {median_ms(lambda: report.report(store), 1):.0f} ms |")
+    with store.database.read() as connection:
+        print(f"| Size, as the limit counts it | {tables.total_size(connection) >> 20} MiB |")
+
+
+def cpu_ms(daemon, messages, other_pids):
+    path, pids = Path(daemon.socket.removeprefix("unix:")), [daemon.pid, *other_pids]
+    scripts = list(map(milter.Encoder(path).encode, messages))
+    before = cpu_seconds(pids)
+    milter.replay(path, scripts, 8)
+    time.sleep(1.5)  # for the last batch to be written
+    assert daemon.metric("errors_total") == 0
+    return 1000 * (cpu_seconds(pids) - before) / len(messages)
+
+
+def compare_cpu(kept, none, messages, other_pids, rounds):
+    pairs = []
+    for number in range(rounds + 1):
+        order = (kept, none) if number % 2 else (none, kept)
+        took = {daemon: cpu_ms(daemon, messages, other_pids) for daemon in order}
+        pairs.append((took[kept], took[none]))
+    shares = sorted(100 * (with_it / without - 1) for with_it, without in pairs[1:])
+    with_it, without = map(statistics.median, zip(*pairs[1:], strict=True))
+    print(
+        f"| CPU per message | {with_it:.3f} ms with the history, {without:.3f} ms without: "
+        f"{statistics.median(shares):+.1f}% ({shares[0]:+.1f} to {shares[-1]:+.1f}) |"
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("corpora", type=Path)
+    parser.add_argument("--postgresql", action="store_true")
+    parser.add_argument("--entries", type=int, default=1_000_000)
+    parser.add_argument("--rounds", type=int, default=7)
+    options = parser.parse_args()
+    messages = mail.corpus(options.corpora / "spamassassin/test")
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        configs, other_pids = ["", ""], []
+        if options.postgresql:
+            server = stack.enter_context(Postgres(fsync=True))
+            other_pids = [int((server.data / "postmaster.pid").read_text().split()[0])]
+            password = f'store_password_file = "{server.password_file}"\n'
+            configs = [f'store = "{server.new_database()}"\n{password}' for _ in configs]
+        kept = Daemon(Path(folder, "kept"), configs[0])
+        none = Daemon(Path(folder, "none"), configs[1] + "history_days = 0")
+        settings = load_settings(kept.config, state_dir=kept.state_dir)
+        with Database.open(settings) as database:
+            store = OpenStore(settings, database, print)
+            fill(store, messages, options.entries)
+            if options.postgresql:  # as autovacuum would have, over those days
+                with database.backend.engine.connect() as connection:
+                    connection.execution_options(isolation_level="AUTOCOMMIT")
+                    connection.exec_driver_sql("VACUUM ANALYZE")
+            time_searches(store)
+        with kept, none:
+            compare_cpu(kept, none, messages, other_pids, options.rounds)
+
+
+if __name__ == "__main__":
+    main()
