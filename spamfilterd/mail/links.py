@@ -24,10 +24,10 @@ _IGNORED_BY_BROWSERS = dict.fromkeys(b"\t\r\n")
 _SPACE_AND_CONTROLS = "".join(map(chr, range(33)))
 _USER_NAME = re.compile(r"(?<=//)[^/\\?#]*@")
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+-]*+:")
-_WRITTEN_URL = re.compile(r"://(?:[^\s/\\?#<>\"'@]*+@)*+([^\s/\\?#<>\"']++)([^\s<>\"]*+)")
+_WRITTEN_URL = re.compile(r"://(?>[^\s/\\?#<>\"'@]*+@)*+([^\s/\\?#<>\"']++)([^\s<>\"]*+)")
 _WRITTEN_WWW = re.compile(r"www\.(?<![/\w.]www\.)[\w.-]+")
 _WRITTEN_HOST = re.compile(r"[\w.-]{1,253}|\[[0-9A-Fa-f:.]{2,45}\]")
-_ADDRESS_AS_TEXT = re.compile(r"(https?://)?((?:[\w-]++\.)++[\w-]++)\.?([/:?#]\S*)?")
+_ADDRESS_AS_TEXT = re.compile(r"(https?://)?((?>[\w-]++\.)++[\w-]++)\.?([/:?#]\S*)?")
 # These are top-level domains too, but on its own `report.zip` is the name of a file.
 _FILE_ENDINGS = (".zip", ".mov", ".md", ".py", ".sh", ".rs", ".ps", ".so", ".java", ".pub", ".one")
 

@@ -40,7 +40,7 @@ WELL_ENCLOSED = re.compile(r"""(?>[^"'(\[{\\]++|"[^"\\;]*+"|'[^'\\;]*+'|\([^()\[
 _ESCAPE = re.compile(r"\\(?:0{0,4}([46][1-9a-f]|[57][0-9a])(?![0-9a-f]) ?|([g-z-]))")
 _IMPORTANT = re.compile(r"!\s*+important\Z")
 _SPACE = " \t\n\r\f"
-_TERM = re.compile(r"(?:[^\s(]++|\((?>[^()]++|\([^()]*+\))*+\)?)++", re.ASCII)
+_TERM = re.compile(r"(?>[^\s(]++|\((?>[^()]++|\([^()]*+\))*+\)?)++", re.ASCII)
 _GRADIENT_COLOUR = re.compile(r"#\w+|(?:rgb|hsl)a?\([^)]*\)|\b[a-z]+\b(?![-(])")
 _SYSTEM_COLOUR = re.compile(
     r"(?:(?:in)?active|app|background|button|canvas|caption|field|graytext|highlight|info|linktext"

@@ -18,7 +18,7 @@ _MAX_NESTING_CHARS = 200  # of selectors with rules nested in them, which each u
 _UP_TO_BRACE = rf"(?>[^{{}}\"'(\\]++|{STRING}|{BARE_URL}|\\.?|\()*+"
 # A whole rule with nothing nested in it; or else whatever comes before the next brace.
 _RULE_OR_BRACE = re.compile(rf"({_UP_TO_BRACE})(?:\{{({_UP_TO_BRACE})(\}})|([{{}}]|\Z))")
-_STATEMENTS = re.compile(rf"(?:\s*+@[\w-]++(?>[^;\"'(]++|{STRING}|\([^)]*+\))*+;)++")
+_STATEMENTS = re.compile(rf"(?>\s*+@[\w-]++(?>[^;\"'(]++|{STRING}|\([^)]*+\))*+;)++")
 
 
 class Rule(NamedTuple):
