@@ -13,6 +13,7 @@ import statistics
 import tempfile
 import time
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -75,20 +76,23 @@ def fill(store, messages, count):
         writer.add(msgspec.msgpack.encode(batch))
 
 
-def median_ms(work, times=5):
-    seconds = []
+def timed(work, other_pids, times=5):
+    """The median time and CPU time, as two cells of a table."""
+    taken = []
     for _ in range(times):
-        began = time.perf_counter()
+        began, cpu = time.perf_counter(), time.process_time() + cpu_seconds(other_pids)
         work()
-        seconds.append(time.perf_counter() - began)
-    return 1000 * statistics.median(seconds)
+        wall = time.perf_counter() - began
+        taken.append((wall, time.process_time() + cpu_seconds(other_pids) - cpu))
+    wall, cpu = (1000 * statistics.median(column) for column in zip(*taken, strict=True))
+    return f"{wall:.0f} ms | {cpu:.0f} ms of CPU"
 
 
-def time_searches(store):
+def time_searches(store, other_pids):
     for name, (query, addresses) in SEARCHES.items():
-        took = median_ms(lambda query=query, own=addresses: history.search(store, query, own))
-        print(f"| {name} | {took:.0f} ms |", flush=True)
-    print(f"| The whole report | {median_ms(lambda: report.report(store), 1):.0f} ms |")
+        took = timed(partial(history.search, store, query, addresses), other_pids)
+        print(f"| {name} | {took} |", flush=True)
+    print(f"| The whole report | {timed(partial(report.report, store), other_pids, 1)} |")
     with store.database.read() as connection:
         print(f"| Size, as the limit counts it | {tables.total_size(connection) >> 20} MiB |")
 
@@ -142,7 +146,7 @@ def main():
                 with database.backend.engine.connect() as connection:
                     connection.execution_options(isolation_level="AUTOCOMMIT")
                     connection.exec_driver_sql("VACUUM ANALYZE")
-            time_searches(store)
+            time_searches(store, other_pids)
         with kept, none:
             compare_cpu(kept, none, messages, other_pids, options.rounds)
 

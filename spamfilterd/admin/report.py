@@ -4,7 +4,7 @@ Raises SpamfilterError. The work is linear in the entries of the period.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
 from typing import Any, NamedTuple
 
@@ -53,7 +53,7 @@ class Trial(NamedTuple):
     both_spam: int
     only_we: Disagreement  # call it spam
     only_other: Disagreement
-    not_compared: int  # the other filter left no verdict
+    unmarked: int  # the other filter left no verdict, which counts as ham above
 
 
 class Report(NamedTuple):
@@ -125,11 +125,11 @@ def _summed(tallies: Tallies, by_domain: bool) -> list[Figure]:
     return [Figure(day, domain, **sums[day, domain]) for day, domain in sorted(sums)]
 
 
-def _trial(store: OpenStore, tallies: Sequence[Any], since: float | None, top: int) -> Trial | None:
+def _trial(store: OpenStore, tallies: Tallies, since: float | None, top: int) -> Trial | None:
     counts: Counter[tuple[str, str]] = Counter()
     for _, row in tallies:
         if row.other:
-            counts[row.verdict, row.other] += row.messages
+            counts[row.verdict, "spam" if row.other == "spam" else "ham"] += row.messages
     if not counts:
         return None
 
@@ -143,5 +143,5 @@ def _trial(store: OpenStore, tallies: Sequence[Any], since: float | None, top: i
         counts["spam", "spam"],
         disagreement("spam", "ham"),
         disagreement("ham", "spam"),
-        counts["ham", "none"] + counts["spam", "none"],
+        sum(row.messages for _, row in tallies if row.other == "none"),
     )

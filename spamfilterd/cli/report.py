@@ -83,16 +83,14 @@ def _trial(trial: Trial) -> Iterator[str]:
     agreed = trial.both_ham + trial.both_spam
     compared = agreed + trial.only_we.messages + trial.only_other.messages
     yield ""
-    if compared:
-        yield (
-            f"In the trial, we and the old filter agree on {agreed:,} of {compared:,} messages: "
-            f"{trial.both_ham:,} ham and {trial.both_spam:,} spam."
-        )
-    if trial.not_compared:
-        yield (
-            f"{trial.not_compared:,} messages of the trial had no verdict from another filter. "
-            "It must run before spamfilterd, and write X-Spam-Status or the like."
-        )
+    yield (
+        f"In the trial, we and the old filter agree on {agreed:,} of {compared:,} messages: "
+        f"{trial.both_ham:,} ham and {trial.both_spam:,} spam."
+    )
+    if trial.unmarked:
+        yield f"It left no verdict on {trial.unmarked:,}, which are counted as its ham."
+    if trial.unmarked == compared:
+        yield "Check that it runs before spamfilterd, and writes X-Spam-Status or X-Spam."
     for who, side in (("we call", trial.only_we), ("the old filter calls", trial.only_other)):
         if side.messages:
             yield from _senders(f"Only {who} {side.messages:,} spam. Their senders:", side.senders)

@@ -181,7 +181,9 @@ def _verdict_line(result: dict[str, Any]) -> str:
 def _explanation(
     result: dict[str, Any], message: Message, evidence: list[Evidence], top: int
 ) -> list[str]:
-    rows = [(piece.points, piece.kind, piece.name[:100]) for piece in strongest(evidence, top)]
+    rules = [piece for piece in evidence if piece.kind == "rule"]  # shown, however small
+    shown = rules + strongest([piece for piece in evidence if piece.kind != "rule"], top)
+    rows = [(piece.points, piece.kind, piece.name[:100]) for piece in shown]
     rows.append((sum(piece.points for piece in evidence), "total", ""))
     width = max(len(kind) for _, kind, _ in rows)
     by_kind: dict[str, float] = {}

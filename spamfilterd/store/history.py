@@ -46,7 +46,7 @@ class Filter(NamedTuple):
     queue_id: str = ""
     action: str = ""
     verdict: str = ""
-    other: str = ""
+    other: str = ""  # ham or spam
     people: Collection[str] = ()  # one of them is a recipient
 
 
@@ -90,9 +90,11 @@ def _conditions(wanted: Filter, table: Any = history) -> list[ColumnElement[bool
     columns = table.c
     conditions = [
         columns[name] == value
-        for name in ("action", "verdict", "other", "queue_id")
+        for name in ("action", "verdict", "queue_id")
         if (value := getattr(wanted, name))
     ]
+    if wanted.other:  # rspamd leaves no verdict on the mail that it passes
+        conditions.append(columns.other.in_([wanted.other, *["none"] * (wanted.other == "ham")]))
     if wanted.people:
         conditions.append(or_(*(_has(columns.recipients, f" {one} ") for one in wanted.people)))
     if wanted.recipient:

@@ -127,7 +127,7 @@ def test_the_report_counts_by_day_and_domain_and_compares_a_trial(site):
     *_, missed = add(
         site,
         entry(midnight - 1, action="reject", recipients=[ANN, BOB, CAT], **spam),
-        entry(midnight, other="ham", **spam),
+        entry(midnight, other="none", **spam),
         entry(midnight + 1, verdict="skipped", is_outbound=True, sender=CAT),
         entry(midnight + 2, other="ham", author="h@x.test"),
         entry(midnight + 3, other="none", author="h@x.test"),
@@ -145,8 +145,9 @@ def test_the_report_counts_by_day_and_domain_and_compares_a_trial(site):
     assert figures.senders == [("h@x.test", 3, 0), ("s@x.test", 2, 2)]
     assert figures.spam_senders == [("s@x.test", 2, 2)]
     trial = figures.trial
-    assert (trial.both_ham, trial.both_spam, trial.not_compared) == (1, 0, 1)
+    assert (trial.both_ham, trial.both_spam, trial.unmarked) == (2, 0, 2)
     assert trial.only_we.messages == 1 and trial.only_other == (1, [("h@x.test", 1, 0)], [missed])
+    assert [one.other for one in trial.only_we.newest] == ["none"]
     assert report.report(opened(site), midnight).total.messages == 5
     assert report.report(opened(site), midnight + 9).trial is None
 

@@ -1,7 +1,7 @@
 """The `[[rules]]` of the settings, checked and ready to match.
 
 Building raises SpamfilterError, which names the rule and its mistake. Matching raises nothing. It
-searches each part that some rule names once or twice, whatever the number of rules.
+searches each part that some rule names once for each thousand of its patterns.
 """
 
 import re
@@ -45,19 +45,20 @@ class Rules:
                 f"there are over {MAX_RULES:,} rules: give one rule a list of patterns instead"
             )
         self._rules: list[Rule] = []
-        self._searches: dict[tuple[str, bool], Search] = {}  # by part, and whether in favour
+        self._searches: dict[str, Search] = {}  # by part
         self.names: dict[str, None] = {}
         for settings in given:
             try:
                 self._add(settings)
             except ValueError as error:
                 raise SpamfilterError(f"rule {settings.name!r}: {error}") from None
-        for (part, _), search in self._searches.items():
+        for part, search in self._searches.items():
             try:
                 search.compile()
             except ValueError as error:
                 raise SpamfilterError(f"rules: {part}: {error}") from None
-        self._by_recipient = self._searches.pop(("to", False), None)
+        self._by_recipient = self._searches.pop("to", None)
+        self._favours = {number for number, rule in enumerate(self._rules) if rule.is_favour}
 
     def __len__(self) -> int:
         return len(self._rules)
@@ -71,7 +72,7 @@ class Rules:
             raise ValueError("another rule has this name")
         rule = Rule(settings.name, settings.points or 0.0, settings.action or "", len(parts))
         for part, written in parts.items():
-            search = self._searches.setdefault((part, rule.is_favour and part != "to"), Search())
+            search = self._searches.setdefault(part, Search())
             for pattern in written:
                 try:
                     expression = patterns.expression(part, pattern)
@@ -86,13 +87,20 @@ class Rules:
     def match(self, mail: Mail) -> list[Hit]:
         """In the order of the settings."""
         matched: list[int] = []  # each rule's number, once for each part that matches
-        for (part, is_favour), search in self._searches.items():
-            matched += search.owners(values.VALUES[part](mail, is_favour))
+        for part, search in self._searches.items():
+            read = values.VALUES[part]
+            found = search.owners(seen := read(mail, False))
+            # A favour must also be found among the fewer values that may count for a message.
+            if (favours := found & self._favours) and (trusted := read(mail, True)) != seen:
+                found -= favours - search.owners(trusted)
+            matched += found
         only_for_some: set[int] = set()
         if self._by_recipient:
             each = list(map(self._by_recipient.owners, values.recipients(mail)))
             matched += (for_any := set.union(*each))
             only_for_some = for_any - set.intersection(*each)
+        if not matched:
+            return []
         return [
             Hit(self._rules[number], number not in only_for_some)
             for number, parts in sorted(Counter(matched).items())

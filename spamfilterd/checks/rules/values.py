@@ -42,7 +42,8 @@ def recipients(mail: Mail) -> list[list[str]]:
 
 
 def _spellings(address: str) -> list[str]:
-    return [_line(addresses.normalise(address)), _line(person(address))]
+    plain = _line(addresses.normalise(address))
+    return [plain, _line(person(address))] if "+" in plain else [plain]
 
 
 def _line(text: str) -> str:
