@@ -148,6 +148,9 @@ def main():
                     connection.exec_driver_sql("VACUUM ANALYZE")
             time_searches(store, other_pids)
         with kept, none:
+            for words in ([], ["--subject", "yesterday's invoice"]):
+                took = timed(partial(kept.cli, "history", *words), [kept.pid, *other_pids])
+                print(f"| The command `history {' '.join(words)}` | {took.split(' |')[0]} |")
             compare_cpu(kept, none, messages, other_pids, options.rounds)
 
 

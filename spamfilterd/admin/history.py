@@ -13,28 +13,14 @@ from spamfilterd.admin.access import OpenStore
 from spamfilterd.base import ids
 from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.learning.history import decode_entry, person_word, searchable
-from spamfilterd.learning.history_entry import MAX_TEXT_CHARS, Entry
+from spamfilterd.learning.history_entry import MAX_PAGE, MAX_TEXT_CHARS, Answer, Entry, Request
+from spamfilterd.learning.history_entry import Query as Query
 from spamfilterd.mail.threads import person
 from spamfilterd.model.evidence import Evidence
 from spamfilterd.store import history
 
-MAX_PAGE = 1000
 _PRIVATE_REASONS = ("recipients_differ", "wanted", "postmaster")  # they tell of other recipients
 _PRIVATE_LISTS = {"ALLOWLIST": "the sender is allowed", "BLOCKLIST": "the sender is blocked"}
-
-
-class Query(NamedTuple):
-    """All of it must hold. The first three are pieces of text, in any letter case."""
-
-    sender: str = ""  # in the name or address of From, or in the envelope's sender
-    recipient: str = ""
-    subject: str = ""
-    queue_id: str = ""
-    action: str = ""
-    verdict: str = ""
-    since: float | None = None
-    until: float | None = None
-    other: str = ""  # the old filter's verdict in a trial
 
 
 class Page(NamedTuple):
@@ -75,6 +61,16 @@ def entry(store: OpenStore, id: str, addresses: Collection[str] | None = None) -
     with store.database.read() as connection:
         found = history.entries(connection, [number])
     return _as_shown(decode_entry(found[0]), addresses) if found else None
+
+
+def answer(store: OpenStore, request: Request) -> Answer:
+    is_kept, query = bool(store.settings.history_days), request.query
+    if request.id is not None:
+        if found := entry(store, request.id):
+            return Answer([found], "", is_kept)
+        # An MTA may use a queue id again, so there can be several.
+        query = query._replace(queue_id=request.id or "none")
+    return Answer(*search(store, query, None, request.before, request.limit), is_kept)
 
 
 def _filter(query: Query, before: str) -> history.Filter:

@@ -2,21 +2,19 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from itertools import islice
 from typing import Any
 
 import click
 import msgspec
 
 from spamfilterd.admin import reasons
-from spamfilterd.admin.access import OpenStore, open_store
-from spamfilterd.admin.history import MAX_PAGE, Query, entry, search
+from spamfilterd.base import control
 from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.cli.moments import moment
 from spamfilterd.cli.options import with_settings
 from spamfilterd.cli.status import local_time
 from spamfilterd.cli.terminal import note, say
-from spamfilterd.learning.history_entry import Entry
+from spamfilterd.learning.history_entry import MAX_PAGE, Answer, Entry, Query, Request
 from spamfilterd.settings.load import Settings
 
 USUAL_LIMIT = 50
@@ -46,46 +44,51 @@ def history(
 
     With an ID from this list, or the MTA's queue id, say why that message was judged as it was.
     """
-    query = Query(**{**wanted, "action": wanted["action"] or ""})
+    # Bytes that are not text in this locale could not be sent, and are in no entry.
+    given = {key: _as_text(value) for key, value in wanted.items() if value is not None}
     if limit is None:
         limit = 0 if as_json else USUAL_LIMIT
-    with open_store(settings, note) as store:
-        if id is not None:
-            found = _identified(store, id.strip(), query)
-        else:
-            found = _matching(store, query, limit + 1 if limit else MAX_PAGE)
-        count = 0
-        for one in islice(found, limit or None):
-            count += 1
+    request, count = Request(Query(**given), id and _as_text(id.strip())), 0
+    while True:
+        room = min(limit - count, MAX_PAGE) if limit else MAX_PAGE
+        page = _ask(settings, msgspec.structs.replace(request, limit=room))
+        for entry in page.entries:
             if as_json:
-                click.echo(msgspec.json.encode(json_fields(one)))
+                click.echo(msgspec.json.encode(json_fields(entry)))
             else:
-                for line in [summary_line(one)] if id is None else _explanation(one):
+                for line in [summary_line(entry)] if id is None else _explanation(entry):
                     say(line)
-        if next(found, None):
-            note(f"These are the newest {limit}. Narrow the search, or raise --limit.")
-        if not count:
-            absence = "No message fits." if id is None else f"the history has no message {id}"
-            if not store.settings.history_days:
-                absence = "No history is kept, since history_days is 0."
-            if id is not None:
-                raise SpamfilterError(absence)
-            note(absence)
+        count += len(page.entries)
+        if not page.next or count == limit:
+            break
+        request = msgspec.structs.replace(request, before=page.next)
+    if page.next:
+        note(f"These are the newest {limit}. Narrow the search, or raise --limit.")
+    if not count:
+        absence = "No message fits." if id is None else f"the history has no message {id}"
+        if not page.is_kept:
+            absence = "No history is kept, since history_days is 0."
+        if id is not None:
+            raise SpamfilterError(absence)
+        note(absence)
 
 
-def _matching(store: OpenStore, query: Query, page_size: int) -> Iterator[Entry]:
-    page = search(store, query, limit=page_size)
-    yield from page.entries
-    while page.next:
-        page = search(store, query, before=page.next, limit=page_size)
-        yield from page.entries
+def _as_text(value: Any) -> Any:
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value
 
 
-def _identified(store: OpenStore, id: str, query: Query) -> Iterator[Entry]:
-    if found := entry(store, id):
-        yield found
-    elif id:  # an MTA may use a queue id again, so there can be several
-        yield from _matching(store, query._replace(queue_id=id), USUAL_LIMIT)
+def _ask(settings: Settings, request: Request) -> Answer:
+    """Ask the daemon if it runs, since loading the store's libraries takes longer than a search."""
+    try:
+        payload = msgspec.msgpack.encode(request)
+        reply = control.ask_learner(settings.state_dir, {"do": "search"}, payload)
+        return msgspec.convert(reply, Answer)
+    except control.NotRunning:
+        from spamfilterd.admin.access import open_store
+        from spamfilterd.admin.history import answer
+
+        with open_store(settings, lambda _: None) as store:
+            return answer(store, request)
 
 
 def summary_line(entry: Entry) -> str:

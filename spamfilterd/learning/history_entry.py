@@ -1,8 +1,10 @@
-"""What the history keeps of one message. Light to import.
+"""What the history keeps of one message, and how to ask for it. Light to import.
 
 An entry is stored as a MessagePack array. So the order of its fields is part of the store's format:
 add a new one at the end, with a default.
 """
+
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -10,6 +12,7 @@ from spamfilterd.base import ids
 from spamfilterd.checks.facts import Facts
 from spamfilterd.model.evidence import Evidence
 
+MAX_PAGE = 1000
 MAX_RECIPIENTS = 1000  # as many as Postfix accepts for one message by default
 MAX_TEXT_CHARS = 320  # of the Subject, a name or an address
 
@@ -44,3 +47,32 @@ class Entry(Struct, array_like=True, gc=False):
     @property
     def time(self) -> float:
         return ids.time_of(int(self.id, 16))
+
+
+class Query(NamedTuple):
+    """All of it must hold. The first three are pieces of text, in any letter case."""
+
+    sender: str = ""  # in the name or address of From, or in the envelope's sender
+    recipient: str = ""
+    subject: str = ""
+    queue_id: str = ""
+    action: str = ""
+    verdict: str = ""
+    since: float | None = None
+    until: float | None = None
+    other: str = ""  # the old filter's verdict in a trial
+
+
+class Request(Struct, frozen=True):
+    """One page of a search, or of the entries with an id or queue id, for the admin."""
+
+    query: Query
+    id: str | None = None
+    before: str = ""
+    limit: int = MAX_PAGE
+
+
+class Answer(Struct, frozen=True):
+    entries: list[Entry]
+    next: str
+    is_kept: bool  # whether a history is kept at all

@@ -12,12 +12,14 @@ import time
 
 import msgspec
 
-from spamfilterd.admin import status
+from spamfilterd.admin import history, status
+from spamfilterd.admin.access import OpenStore
 from spamfilterd.base import control
 from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.learning.corrections import tally
 from spamfilterd.learning.held_mail import HoldRequest
 from spamfilterd.learning.history import History
+from spamfilterd.learning.history_entry import Request
 from spamfilterd.learning.influence import trusted_teachers
 from spamfilterd.learning.lessons import Lessons, admit
 from spamfilterd.learning.lists_publisher import publish_lists
@@ -197,6 +199,10 @@ class Learner:
             return {}
         if action == "pass":
             return {"valid": self._keeper.spend_pass(fields["token"], fields["to"])}
+        if action == "search":  # which saves the command the time to load the store's libraries
+            store = OpenStore(self._settings, self._database, log.info)
+            answer = history.answer(store, msgspec.msgpack.decode(payload, type=Request))
+            return msgspec.structs.asdict(answer)
         if action == "figures":
             return msgspec.structs.asdict(self._current_figures())
         if action == "settings":

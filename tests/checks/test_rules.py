@@ -65,7 +65,15 @@ def matches(load):
         ),
         (
             "header",
-            ["x-mailer:*super bulk*", "X-Mailer", "X-*: super*", "subject: *für*", "/^to: list/"],
+            [
+                "x-mailer:*super bulk*",
+                "X-Mailer",
+                "X-*: super*",
+                "subject: *für*",
+                "/^to: list/",
+                "/^to: x|bulk/",
+                "/^t:?o/",
+            ],
             ["X-Mail", "X-Mailer: bulk*", "To: *super*", r"/test\ssubject/"],
         ),
         (

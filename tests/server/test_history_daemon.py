@@ -54,6 +54,11 @@ def test_a_trial_is_summed_up_and_no_days_erases_it(tmp_path):
         daemon.send(b"X-Spam-Status: No, score=1\n" + SPAM)
         daemon.send(b"X-Spam-Status: No, score=1\n" + HAM)
         wait_for(lambda: len(listed(daemon)) == 2)
+        newest = daemon.cli("history", "--limit", "1")
+        assert "the meeting" in newest.stdout and "These are the newest 1." in newest.stderr
+        assert (
+            "have been delivered, marked" in daemon.cli("history", listed(daemon)[1]["id"]).stdout
+        )
         text = daemon.cli("report").stdout
         assert "agree on 1 of 2" in text and "Only we call 1 spam" in text
         trial = json.loads(daemon.cli("report", "--json", "--since", "1d").stdout)["trial"]

@@ -46,7 +46,7 @@ def check_release(settings: Settings, mta: str) -> tuple[str, list[Finding]]:
 def _may_hold(settings: Settings) -> bool:
     scopes = [settings, *settings.recipients.values()]
     scores = {score for one in scopes for score in (one.quarantine_score, one.reject_score)}  # type: ignore[attr-defined]
-    has_rule = any(rule.action in ("quarantine", "reject") for rule in settings.rules)
+    has_rule = any(str(rule.action).lower() in ("quarantine", "reject") for rule in settings.rules)
     return has_rule or bool(scores - {None, OFF})
 
 

@@ -7,6 +7,7 @@ searches each part that some rule names once for each thousand of its patterns.
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from spamfilterd.base.errors import SpamfilterError
@@ -57,6 +58,10 @@ class Rules:
                 search.compile()
             except ValueError as error:
                 raise SpamfilterError(f"rules: {part}: {error}") from None
+        self._values = dict(values.VALUES)
+        of_headers = (one for rule in given for one in rule.patterns().get("header", ()))
+        if None not in (names := set(map(patterns.field_name, of_headers))):
+            self._values["header"] = partial(values.header, names=names)  # which saves time
         self._by_recipient = self._searches.pop("to", None)
         self._favours = {number for number, rule in enumerate(self._rules) if rule.is_favour}
 
@@ -70,7 +75,9 @@ class Rules:
         _check(settings, parts)
         if settings.name in self.names:
             raise ValueError("another rule has this name")
-        rule = Rule(settings.name, settings.points or 0.0, settings.action or "", len(parts))
+        rule = Rule(
+            settings.name, settings.points or 0.0, (settings.action or "").lower(), len(parts)
+        )
         for part, written in parts.items():
             search = self._searches.setdefault(part, Search())
             for pattern in written:
@@ -88,7 +95,7 @@ class Rules:
         """In the order of the settings."""
         matched: list[int] = []  # each rule's number, once for each part that matches
         for part, search in self._searches.items():
-            read = values.VALUES[part]
+            read = self._values[part]
             found = search.owners(seen := read(mail, False))
             # A favour must also be found among the fewer values that may count for a message.
             if (favours := found & self._favours) and (trusted := read(mail, True)) != seen:
@@ -118,6 +125,6 @@ def _check(settings: RuleSettings, parts: dict[str, tuple[str, ...]]) -> None:
             raise ValueError(f"{part} has no pattern, so the rule can never match")
     if (settings.points is None) == (settings.action is None):
         raise ValueError("give either points or an action")
-    if settings.action is not None and settings.action not in ACTIONS:
+    if settings.action is not None and settings.action.lower() not in ACTIONS:
         choices = ", ".join(f'"{action}"' for action in ACTIONS)
         raise ValueError(f"action {settings.action!r} is not one of {choices}")

@@ -16,11 +16,18 @@ _ESCAPE = re.compile(r"\\.", re.DOTALL)
 _ENDS_OF_VALUE = {r"\A": "^", r"\z": "$", r"\Z": "$"}
 _WILDCARD_TOKEN = re.compile(r"\*+|\\?.", re.DOTALL)
 _FIELD_NAME = re.compile(r"[!-9;-~]+")
+_ONE_FIELD = re.compile(r"([\w-]+) ?(?::.*)?|/\^([\w-]+):[^|?*{][^|]*", re.ASCII | re.DOTALL)
 _WEB_SCHEME = re.compile(r"(?i)(?:https?|http\*|\*)://")
 
 
 def is_regex(pattern: str) -> bool:
     return pattern.lstrip().startswith("/")
+
+
+def field_name(pattern: str) -> bytes | None:
+    """The only field that a `header` pattern can match, if that is plain to see."""
+    found = _ONE_FIELD.fullmatch(pattern)
+    return (found[1] or found[2]).lower().encode() if found else None
 
 
 def expression(part: str, pattern: str) -> str:

@@ -6,7 +6,7 @@ work is bounded by `mail.limits`.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -88,9 +88,12 @@ def _text(mail: Mail, is_favour: bool) -> list[str]:
     return [message.whole_text, message.doubtful_text] if is_added else [message.whole_text]
 
 
-def _header(mail: Mail, is_favour: bool) -> list[str]:
+def header(mail: Mail, is_favour: bool, names: Container[object] | None = None) -> list[str]:
+    """The fields with these names, or all of them."""
     found = []
     for name, value in mail.message.headers:
+        if names is not None and name not in names:
+            continue
         if value.isascii() and b"=?" not in value:  # most fields, and several times as fast
             text = b" ".join(value[:MAX_FIELD_BYTES].split()).decode()
         else:
@@ -125,7 +128,7 @@ VALUES: dict[str, Callable[[Mail, bool], list[str]]] = {
     "from_name": _from_name,
     "subject": _subject,
     "text": _text,
-    "header": _header,
+    "header": header,
     "link": _link,
     "attachment": _attachment,
 }
