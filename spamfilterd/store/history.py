@@ -15,6 +15,7 @@ from spamfilterd.store.schema import history, history_entries
 
 TABLES = (history, history_entries)
 LAST_ID = 2**63 - 1
+_DELETE_NOTHING = history.delete().where(history.c.id == -1)
 _NEWEST_ROWS = 20_000  # in which PostgreSQL looks first
 
 
@@ -54,6 +55,8 @@ def add(
     backend: Backend, connection: Connection, summaries: Sequence[Summary], entries: Sequence[bytes]
 ) -> None:
     """Ids that are stored already are passed over, since a worker may send a batch twice."""
+    # SQLite waits for another writer only if a transaction begins by writing. No row has this id.
+    connection.execute(_DELETE_NOTHING)
     numbers = [summary.id for summary in summaries]
     nearby = select(history.c.id).where(history.c.id.between(min(numbers), max(numbers)))
     seen = set(connection.scalars(nearby).all())

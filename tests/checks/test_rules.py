@@ -48,8 +48,16 @@ def matches(load):
     [
         (
             "from",
-            ["bücher.example", "@esp.example", "JO@*", "jo@", "*.example", "*@*.bücher.example"],
-            ["sp.example", "jo@bücher.example", "o@*", "*.exam", "/example.bounce/"],
+            [
+                "bücher.example",
+                "@esp.example",
+                "JO@*",
+                "jo@",
+                "esp.*",
+                "*.example",
+                "*@*.bücher.example",
+            ],
+            ["sp.example", "jo@bücher.example", "o@*", "*.exam", "sp.*", "/example.bounce/"],
         ),
         ("from_name", ["JÖRG *", "*payroll", "j?rg payroll", "/JÖRG/i"], ["jörg", "/(?-i)jörg/"]),
         ("to", ["ann@example.test", "ann+x@*", "example.test"], ["list@example.test"]),

@@ -40,6 +40,13 @@ def test_rules_show_by_name_and_their_counts_outlast_reloads_and_workers(tmp_pat
         assert refused.returncode == 1 and "rule 'Notes': subject pattern" in refused.stderr
 
 
+def test_a_rule_holds_a_message_and_the_history_says_why(tmp_path):
+    with Daemon(tmp_path, STOP.replace("reject", "Quarantine")) as daemon:
+        assert daemon.send(HAM, macros={"i": "4Held"}).action == "discard"
+        why = wait_for(lambda: daemon.cli("history", "4Held").stdout)
+        assert "Held, because of the rule STOP." in why
+
+
 def test_re2_is_loaded_only_if_there_are_rules():
     code = "import sys, tests.support.scoring as s; s.make_engine(); print('re2' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

@@ -1,6 +1,7 @@
 """The history's search, figures and limits, on both databases."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
 import msgspec
@@ -87,6 +88,14 @@ def test_pages_have_each_entry_once_although_batches_come_twice_and_late(site, m
         assert read_state(connection).revision == revision  # which would wake the learners
     with pytest.raises(SpamfilterError, match="no such page"):
         history.search(opened(site), Query(), before="1 OR 1")
+
+
+def test_a_batch_waits_for_another_writer(site):
+    with ThreadPoolExecutor() as pool:
+        with site.database.write():
+            adding = pool.submit(add, site, entry())
+            time.sleep(0.2)
+        assert list(adding.result()) == found(site)
 
 
 def test_a_user_learns_nothing_of_other_recipients_or_teachers(site):

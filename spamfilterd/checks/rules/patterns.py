@@ -97,7 +97,7 @@ def _address(pattern: str) -> str:
     if local:
         return _whole(f"{local}@{ascii_domain(domain.lower()) or '*'}")
     if _has_wildcard(domain) and not at:
-        return _whole("*" + ascii_domain(domain.lower()))
+        return f"(?:^|@){_wildcards(ascii_domain(domain))}$"  # the address, or its domain
     return f"@{_host(domain)}$"
 
 
