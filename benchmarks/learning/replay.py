@@ -36,14 +36,14 @@ def in_time_order(folder: Path, parts: Sequence[str]) -> list[Labelled]:
     return sorted(mail, key=lambda item: (read_message(item.raw).date or 0, Path(item.source).name))
 
 
-def few_labels(mail: list[Labelled], starter: Path, count: int) -> list[str]:
+def few_labels(mail: list[Labelled], starter: Path, fixed: Scores, count: int) -> list[str]:
     """Learn the first `count` of each class, and score everything after the last of them."""
     places = [[n for n, item in enumerate(mail) if item.spam == spam][:count] for spam in (0, 1)]
     taught = [mail[place] for place in sorted(places[0] + places[1])]
     later = mail[max(places[0] + places[1]) + 1 :]
     raws, spam = [item.raw for item in later], [item.spam for item in later]
     with site_on(starter) as site:
-        before = errors(spam, site.scores(raws))
+        before = errors(spam, fixed[len(mail) - len(later) :])
         for item in taught:
             site.teach("spam" if item.spam else "ham", [item.raw])
         corrected = errors(spam, site.scores(raws))
@@ -92,11 +92,11 @@ def main() -> None:
         starter = starter_without(name, arguments)
         parts = ["train"] if arguments.train_only else ["train", "test"]
         mail = in_time_order(arguments.corpora / name, parts)
-        few += [[name, *few_labels(mail, starter, count)] for count in (20, 50)]
+        fixed = score_all(load_model(starter), (item.raw for item in mail))
+        few += [[name, *few_labels(mail, starter, fixed, count)] for count in (20, 50)]
         print(*few[-2:], sep="\n", file=sys.stderr)
         if name in REPLAYED and not arguments.few_only:
-            mail = mail[: arguments.messages]
-            fixed = score_all(load_model(starter), (item.raw for item in mail))
+            mail, fixed = mail[: arguments.messages], fixed[: arguments.messages]
             learning, gate = replay(mail, starter, arguments.step)
             costs = (errors([item.spam for item in mail], each) for each in (fixed, learning))
             whole.append([name, f"{len(mail):,}", *costs, gate])

@@ -8,7 +8,13 @@ from sqlalchemy import Connection
 from spamfilterd.evaluation.held_out import held_out_errors
 from spamfilterd.learning.corrections import tally
 from spamfilterd.learning.gate import Judgement
-from spamfilterd.learning.influence import FEW_LABELS, counted, obstacle, trusted_teachers
+from spamfilterd.learning.influence import (
+    FEW_LABELS,
+    WORTH_A_MODEL,
+    counted,
+    obstacle,
+    trusted_teachers,
+)
 from spamfilterd.model.linear import Model
 from spamfilterd.settings.load import Settings
 from spamfilterd.store import hosts, ledger, models, outbound
@@ -116,7 +122,8 @@ def _add_store(report: Status, connection: Connection, settings: Settings) -> No
     elif untried and not state.pinned:
         advice.append(
             f"Nothing: the base is refitted at {learning.retrain_labels} new labels, "
-            f"or when {FEW_LABELS} have waited {learning.retrain_hours:g} hours."
+            f"or when {FEW_LABELS} have waited {learning.retrain_hours:g} hours "
+            f"and there are {WORTH_A_MODEL} of each class."
         )
     if total and counts["ham"] < HAM_TO_SHOW_BUDGET:
         advice.append(

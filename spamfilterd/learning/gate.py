@@ -15,6 +15,7 @@ import msgspec
 
 from spamfilterd.evaluation.metrics import FALSE_POSITIVE_COST
 from spamfilterd.learning.swapping import is_inverted, looks_swapped
+from spamfilterd.learning.trend import MAX_LABELS as TREND_LABELS
 from spamfilterd.model.linear import SPAM_POINTS
 from spamfilterd.store.ledger import Label
 
@@ -84,10 +85,15 @@ def judge(labels: Sequence[Label], fitted_through: int, trial: Trial, has_trend:
     if not reason and _clearly_worse(score(_newest(settled, MAX_TRIED)), _TOLERATED_RELAPSE):
         reason = "it gets wrong what the active model had learnt"
     if not reason and held and has_trend and len(labels) <= MAX_LABELS_FOR_ALL_FOLDS:
-        # A quarter of a few labels is too little to show that the trend does better.
+        # A few labels seldom show anything clearly, and while the trend serves them all, little is
+        # lost by waiting. So every quarter is tried, and the candidate must do at least as well.
         for fold in range(1, FOLDS):
             held = hold_out(labels, fitted_through, fold)
             tried += trial(held)(held)
+        is_served = len(labels) - len(settled) <= TREND_LABELS
+        if is_served and not any(label.bulk for label in labels[len(settled) :]):
+            is_worse = sum(_extra_costs(tried)) > 0
+            reason = "it is worse than the active model with its corrections" if is_worse else ""
     if not reason and _clearly_worse(tried, 0.0):
         reason = "it is clearly worse than the active model" + " with its corrections" * has_trend
     spam = sum(one.label.spam for one in tried)
@@ -143,6 +149,10 @@ def _errors(scored: list[tuple[Label, float]]) -> Errors:
     return Errors(wrong.count(False), wrong.count(True))
 
 
+def _extra_costs(tried: list[Tried]) -> list[int]:
+    return [_cost(one.label, one.candidate) - _cost(one.label, one.serving) for one in tried]
+
+
 def _clearly_worse(tried: list[Tried], tolerance: float) -> bool:
-    extra = [_cost(one.label, one.candidate) - _cost(one.label, one.serving) for one in tried]
+    extra = _extra_costs(tried)
     return sum(extra) > max(_CLEARLY * math.hypot(*extra), tolerance * len(extra))

@@ -12,6 +12,8 @@ from spamfilterd.store.ledger import ADMIN, Label
 
 USER_SHARE = 0.1  # of a class in the base model, if that is more than `user_cap`
 FEW_LABELS = 20  # worth a refit once they have waited `retrain_hours`
+# With fewer of a class, the starter and its corrections do better than a refit, so none is hurried.
+WORTH_A_MODEL = 50
 FEW_NEWSLETTERS = 2  # senders
 LEAST_PER_CLASS = 10  # with fewer, the gate could not see one kind of error
 
@@ -109,4 +111,6 @@ def refit_due(events: Sequence[Label], after: int, settings: LearningSettings, n
     labels = counted(events, settings)
     new = [label for label in labels if label.id > after]
     waited = len(new) >= FEW_LABELS and now - new[0].taught >= settings.retrain_hours * 3600
+    spam = sum(label.spam for label in labels)
+    waited = waited and min(spam, len(labels) - spam) >= WORTH_A_MODEL
     return (waited or len(new) >= settings.retrain_labels) and not obstacle(labels, settings)

@@ -32,6 +32,10 @@ MAX_REPORTS_SCORED = 5000
 _OVERTAKEN = "labels were taken back during every attempt to fit a model: try again"
 
 
+class TooFewLabels(SpamfilterError):
+    """The daemon's own refit is put off until more labels have come."""
+
+
 class Trained(NamedTuple):
     model: Model
     passed: bool
@@ -57,6 +61,11 @@ class Refitter:
             chosen = msgspec.json.decode(active.options) if choices is None else choices
             trainer = Trainer(self._site, chosen, self._starter)
             labels = self._labels(trainer, events)
+            if origin == "refit" and (reason := obstacle(labels, self._settings)):
+                with self._database.write() as connection:
+                    if read_state(connection).epoch == began.epoch:
+                        update_state(connection, tried_through=began.last_label)
+                raise TooFewLabels(f"without the users' doubtful labels, {reason}")
             if missing := _missing_class(labels):
                 raise SpamfilterError(
                     f"a model needs both classes, and the ledger has no {missing}"

@@ -19,7 +19,7 @@ MARGIN_POINTS = 30.0  # how far past the threshold the SVM would like each label
 RIDGE = 0.05  # the SVM's 1 / 2C
 # A few labels show little of the ham, so the first points of a rise are ignored: this many, and
 # more by the share of the labelled spam that the base model catches anyway.
-LEAST_DEAD_ZONE, DEAD_ZONE_IF_ALL_CAUGHT = 1.5, 6.0
+LEAST_DEAD_ZONE, DEAD_ZONE_IF_ALL_CAUGHT = 1.5, 8.0
 # A fall can only save ham that is at risk, and otherwise loses spam. So it counts by the share of
 # the labelled ham that scores above AT_RISK_POINTS.
 AT_RISK_POINTS, FALL_PER_SHARE_AT_RISK, MAX_FALL_SHARE = 2.0, 3.0, 0.6

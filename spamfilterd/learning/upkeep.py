@@ -28,7 +28,7 @@ def keep_up(settings: Settings, database: Database, rebuild: bool) -> None:
     if not rebuild and (state.pinned or not due):
         return
 
-    from spamfilterd.learning.refitting import Refitter
+    from spamfilterd.learning.refitting import Refitter, TooFewLabels
 
     refitter = Refitter(database, settings)
     # A model from a file has no recipe. Once it is unpinned, a new one takes its place.
@@ -37,4 +37,9 @@ def keep_up(settings: Settings, database: Database, rebuild: bool) -> None:
         refitter.rebuild(active.number)
     else:
         log.info("refitting the base model")
-        log.info("%s", refitter.refit("refit").summary)
+        try:
+            log.info("%s", refitter.refit("refit").summary)
+        except TooFewLabels as reason:
+            if rebuild:  # the host has no model of its own meanwhile
+                raise
+            log.info("the refit waits: %s", reason)

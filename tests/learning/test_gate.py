@@ -54,6 +54,8 @@ def test_the_candidate_must_match_what_is_serving_on_all_of_a_few_labels():
     assert judged(given, 0, all_spam, some_spam).passed
     refused = judged(given, 0, all_spam, some_spam, serving_errs=())
     assert not refused.passed and "corrections" in refused.reason and refused.spam == 48
+    assert not judged(given, 0, all_spam, (50,), serving_errs=()).passed
+    assert judged(given, 0, all_spam, (50,), serving_errs=(52,)).passed
 
 
 def test_reports_of_near_misses_pass_beside_ordinary_mail_but_swapped_classes_never():
@@ -105,6 +107,7 @@ def test_a_refit_falls_due_by_count_or_by_age():
     assert not refit_due(given, 801, SETTINGS, now=1000)
     assert refit_due(given, 980, SETTINGS, now=90_000)
     assert not refit_due(given, 981, SETTINGS, now=90_000)
+    assert not refit_due(given[:98], 0, SETTINGS, now=90_000)
 
 
 def test_only_those_who_junk_newsletters_are_doubted_for_reporting_what_looks_like_ham():

@@ -59,6 +59,15 @@ def test_a_user_who_agrees_with_the_import_takes_nothing_from_the_model(new_site
     assert retrain(site.store).model.id == trained.id
 
 
+def test_no_refit_is_made_if_only_doubtful_labels_make_up_the_numbers(new_site, monkeypatch):
+    monkeypatch.setattr("spamfilterd.learning.credibility.SURELY_SPAM_POINTS", -100.0)
+    site = new_site(retrain_labels=30)
+    site.teach("spam", SPAM[:20])
+    site.teach("ham", HAM[:15], "mallory")
+    site.background_job()
+    assert (site.state.last_model, site.state.tried_through) == (STARTER, 35)
+
+
 def test_a_user_who_rescues_sure_spam_opens_it_to_nobody_else_at_the_refit(new_site):
     site = new_site()
     trained = site.train(several("ham", 150), several("spam", 150)).model
