@@ -20,6 +20,10 @@ _MAX_WRAPPERS = 4  # a forwarded link may have passed several gateways
 _WEB_SCHEMES = ("http:", "https:", "ftp:")
 
 _PLAIN_ORIGIN = re.compile(r"https?://[\w.-]{1,253}+(?=[/?#]|\Z)", re.ASCII)
+# A browser changes only the case of such a host, which is no number and has no punycode to check.
+_PLAIN_HOST = re.compile(
+    r"https?://((?>(?![Xx][Nn]--)[\w-]{1,63}+\.){1,8}+[A-Za-z]{2,63}+)(?=[/?#]|\Z)", re.ASCII
+)
 _IGNORED_BY_BROWSERS = dict.fromkeys(b"\t\r\n")
 _SPACE_AND_CONTROLS = "".join(map(chr, range(33)))
 _USER_NAME = re.compile(r"(?<=//)[^/\\?#]*@")
@@ -99,6 +103,8 @@ class Links:
 
 def link_host(url: str, base: str = "") -> str:
     """The host that a browser would go to, or "" for a link that has none."""
+    if plain := _PLAIN_HOST.match(url):
+        return plain[1][-_MAX_HOST_CHARS:].lower()
     if origin := _PLAIN_ORIGIN.match(url):
         return _host_of_origin(origin[0])
     # What browsers ignore goes first, so that no amount of it can push the host past the cut.

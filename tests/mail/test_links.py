@@ -25,6 +25,8 @@ def page(markup):
         ("http://0300.0.2.012/", "192.0.2.10"),
         ("http://[2001:DB8:0::1]/", "[2001:db8::1]"),
         ("https://Bäckerei.example/", "xn--bckerei-5wa.example"),
+        ("https://WWW.Evil_1.test?a", "www.evil_1.test"),
+        ("https://evil.test.0x/", None),
         ("invoice.pdf", None),
         ("open/7731", None),
         ("#top", None),
