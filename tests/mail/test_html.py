@@ -189,3 +189,20 @@ def test_a_preheader_is_no_trick_unless_it_is_long():
     assert page(preheader.format("Read about our week")).tricks == []
     stuffed = page(preheader.format("meeting agenda " * 40))
     assert (stuffed.text, stuffed.tricks) == ("News", ["hidden-text", "much-hidden-text"])
+
+
+@pytest.mark.parametrize(
+    "selectors",
+    [
+        ".absent, #Here",
+        "#absent p,.HERE",
+        ".here:not(.absent)",
+        '[title=".absent"]',
+        ".ExternalClass .here",
+        "u + #body .here",
+    ],
+)
+def test_a_rule_is_passed_over_only_if_the_page_lacks_a_name_that_it_needs(selectors):
+    sheet = f"<style>{selectors}{{display:none}}</style>"
+    assert page(f"{sheet}<p>kept</p>").text == "kept"
+    assert page(f"{sheet}<p>kept<p class='HERE here' id=Here title=.absent>decoy").text == "kept"

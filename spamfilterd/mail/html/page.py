@@ -47,8 +47,8 @@ class Page:
         self.tree = tree = parse(html, positions=False, allow_declarative_shadow_roots=False)
         self._refuse_copies(len(html))
         self._sources = self._sheet_sources()
-        self.risks = sheet_risks(self._sources)
-        self._sheet: StyleSheet | None = None  # made only for the full cascade
+        self._sheet = StyleSheet(self._sources, self._names() if self._sources else frozenset())
+        self.risks = sheet_risks(self._sheet)
         doctype = next((node for node in tree if type(node) is Doctype), None)
         self._is_quirky = doctype is None or bool(doctype.public_id and not doctype.system_id)
         self._body = tree.select_one("body")
@@ -123,7 +123,7 @@ class Page:
         styled = tree.select("[style]")
         styles: Any = map(Element.attr, styled, repeat("style"))
         steps = dict(zip(styled, risks.known_steps(styles), strict=True))
-        for link in tree.iter_elements("a"):
+        for link in tree.select("a"):
             if (step := steps.get(link, _NO_STEP)) and step.kept & INK:
                 steps[link] = None
         self._particular.update(tree.select(defaults.STYLING_ATTRIBUTES))
@@ -137,9 +137,8 @@ class Page:
         return steps
 
     def _apply_risks(self) -> None:
-        attributes: Any = self.tree.xpath("//@class") if self.risks.needs_classes else ()
         ruled = self._ruled
-        for risk in self.risks.for_page(set(" ".join(attributes).lower().split())):
+        for risk in self.risks.found:
             if risk.only_shows:
                 self._showing.append(risk)
                 continue
@@ -212,7 +211,6 @@ class Page:
         return view_inside(outer, tag, presentation, rules, style, resets)
 
     def _matching(self, element: Element, tag: str) -> tuple[Rule, ...]:
-        self._sheet = self._sheet or StyleSheet(self._sources)
         classes = (element.attr("class") or "").lower().split()
         keys = {"*", tag, "#" + (element.attr("id") or "").lower(), *map(".".__add__, classes)}
         rules = self._sheet.candidates(keys)
@@ -235,6 +233,14 @@ class Page:
             elif not element.closest("template"):
                 sources.append((css, media and f"@media {media}"))
         return tuple(sources)
+
+    def _names(self) -> frozenset[str]:
+        """The page's classes and ids, in lower case and as selectors write them."""
+        names: list[str] = []
+        for mark, path in ((".", "//@class"), ("#", "//@id")):
+            values: Any = self.tree.xpath(path)
+            names += map(mark.__add__, set(" ".join(set(values)).lower().split()))
+        return frozenset(names)
 
     def _refuse_copies(self, page_chars: int) -> None:
         """A long tag that is opened again and again would make every search of the tree slow."""

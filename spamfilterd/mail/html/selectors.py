@@ -32,6 +32,10 @@ _MATCHABLE = re.compile(rf"(?>{_COMPOUND}(?: ?[>+~] ?| )){{0,{_MAX_COMPOUNDS}}}{
 _KEY_ALONE = re.compile(r"[.#]?-?[a-z_][a-z0-9_-]*|\*")
 _ESCAPED_LETTER = re.compile(r"\\(?![09]\Z)")  # those two are tricks for old browsers
 _BRACKETED = re.compile(r"\[[^\]]*\]?|\([^)]*\)?")
+# Where `_BRACKETED` might end too soon.
+_NESTED_OR_QUOTED = re.compile(
+    r"""\([^()\["']*+[(\["']|\[(?![^\[\]"']*+(?:"[^"\[\]]*+"|'[^'\[\]]*+')?\])"""
+)
 _COMBINATOR = re.compile(r"[ >+~]")
 _SUBJECT_NAME = re.compile(r"#[\w-]+|\.[\w-]+|^[\w-]+")
 _TAG_NAME = re.compile(r"(?<![^ >+~(])[A-Za-z]")
@@ -43,12 +47,29 @@ _CLIENT_WRAPPER = re.compile(
     r"\A(?:u ?[+~] ?(?:\.body|#body|div|body)|\[(?:owa|data-outlook-cycle)\]"
     r"|#MessageViewBody|#MessageWebViewDiv|#outlook|\.ExternalClass|\.moz-text-html)(?=[ >]|\Z)"
 )
+# Their classes and ids, which are no part of the page.
+WRAPPER_NAMES = frozenset(
+    {".body", "#body", "#messageviewbody", "#messagewebviewdiv", "#outlook"}
+    | {".externalclass", ".moz-text-html"}
+)
+_CLASS_OR_ID = re.compile(r"[.#]-?[a-z_][a-z0-9_-]*+(?![^\x00-\x7f])")
 _IN_LIST = re.compile(r"(?>[^,(\[]++|\([^)]*+\)?|\[[^\]]*+\]?)++")
 _SURE_COMPOUND = rf"(?>[.#]?{_NAME})(?>[.#]{_NAME})*+"
 _SURE_LIST = re.compile(rf"{_SURE_COMPOUND}(?>(?:\s*+[,>]\s*+|\s++){_SURE_COMPOUND})*+", re.ASCII)
 _WRAPPER_NAME = re.compile(r"#Message|#outlook|\.ExternalClass|\.moz-text")
 _LAST_NAME = re.compile(r"([.#]?(?<![\w-])[\w-]++)\s*+(?:,|\Z)")
 _VALID_STATE = re.compile(r":(?:hover|active|focus|visited|link)(?![\w(-])|::?(?:before|after)\Z")
+
+
+def may_match(prelude: str, names: frozenset[str]) -> bool:
+    """False if each selector of a list needs a class or an id that is not among `names`."""
+    if "\\" in prelude:  # an escape can spell any name
+        return True
+    if "[" in prelude or "(" in prelude:
+        if _NESTED_OR_QUOTED.search(prelude):
+            return True
+        prelude = _BRACKETED.sub(" ", prelude)
+    return any(map(names.issuperset, map(_CLASS_OR_ID.findall, prelude.lower().split(","))))
 
 
 def is_plain_list(prelude: str) -> bool:

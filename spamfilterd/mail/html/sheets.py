@@ -5,11 +5,12 @@ Never raises. Time is linear.
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from spamfilterd.mail.html.declarations import BARE_URL, STRING, without_comments
 from spamfilterd.mail.html.media import applies
-from spamfilterd.mail.html.selectors import keys_of, parse_selectors
+from spamfilterd.mail.html.selectors import WRAPPER_NAMES, keys_of, may_match, parse_selectors
 
 # The text of each <style> element, and the at-rule that it stands under.
 Sources = tuple[tuple[str, str], ...]
@@ -18,6 +19,7 @@ _MAX_NESTING_CHARS = 200  # of selectors with rules nested in them, which each u
 _UP_TO_BRACE = rf"(?>[^{{}}\"'(\\]++|{STRING}|{BARE_URL}|\\.?|\()*+"
 # A whole rule with nothing nested in it; or else whatever comes before the next brace.
 _RULE_OR_BRACE = re.compile(rf"({_UP_TO_BRACE})(?:\{{({_UP_TO_BRACE})(\}})|([{{}}]|\Z))")
+_GENERATED_TEXT = re.compile(r"""content\s*:\s*(?:"([^"]+)"|'([^']+)')""")
 _STATEMENTS = re.compile(rf"(?>\s*+@[\w-]++(?>[^;\"'(]++|{STRING}|\([^)]*+\))*+;)++")
 
 
@@ -32,16 +34,37 @@ class Rule(NamedTuple):
 
 
 class StyleSheet:
-    """Most of a template's rules match nothing, so each is parsed only when its key is met."""
+    """Most of a template's rules match nothing, so each is read no further than the page needs."""
 
-    def __init__(self, sources: Sources) -> None:
-        self._written = list(written_rules(sources))
-        self._places: dict[str, set[int]] = {}  # in that list, by key
+    def __init__(self, sources: Sources, names: frozenset[str]) -> None:
+        """`names` are the page's classes and ids, in lower case and as selectors write them."""
+        self.sources, self.names = sources, names
         self._parsed: dict[int, list[tuple[str, Rule]]] = {}
         self._rules: dict[str, list[Rule]] = {}
-        for place, (selectors, _, _) in enumerate(self._written):
+
+    @cached_property
+    def _written(self) -> list[tuple[str, str, str]]:
+        return list(written_rules(self.sources))
+
+    @cached_property
+    def relevant(self) -> list[tuple[str, str, str]]:
+        """The written rules, without those for a class or an id that the page lacks."""
+        names = self.names | WRAPPER_NAMES
+        return [rule for rule in self._written if may_match(rule[0], names)]
+
+    @cached_property
+    def _places(self) -> dict[str, set[int]]:
+        """In `relevant`, by key."""
+        places: dict[str, set[int]] = {}
+        for place, (selectors, _, _) in enumerate(self.relevant):
             for key in keys_of(selectors):
-                self._places.setdefault(key, set()).add(place)
+                places.setdefault(key, set()).add(place)
+        return places
+
+    def generated_text(self) -> list[str]:
+        """What ::before and ::after may add to the page."""
+        blocks = [block for _, _, block in self._written if "content" in block]
+        return ["".join(found) for block in blocks for found in _GENERATED_TEXT.findall(block)]
 
     def candidates(self, keys: set[str]) -> list[Rule]:
         """The rules under any of an element's keys, weakest first."""
@@ -55,7 +78,7 @@ class StyleSheet:
 
     def _parse(self, place: int) -> list[tuple[str, Rule]]:
         if place not in self._parsed:
-            selectors, condition, block = self._written[place]
+            selectors, condition, block = self.relevant[place]
             self._parsed[place] = [
                 (
                     key,
