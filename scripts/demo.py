@@ -79,8 +79,8 @@ def free_port() -> int:
 
 
 @contextmanager
-def running_daemon(work: Path, address: str, port: int, dns: PrivateDns) -> Iterator[None]:
-    (work / "settings.toml").write_text(SETTINGS + dns.config)
+def running_daemon(work: Path, address: str, port: int, settings: str) -> Iterator[None]:
+    (work / "settings.toml").write_text(settings)
     command: list[str | Path] = [
         Path(sys.executable).with_name("spamfilterd"),
         *("--config", work / "settings.toml", "--state-dir", work / "state"),
@@ -131,7 +131,7 @@ def main() -> None:
         work, port = Path(name), free_port()
         address = f"unix:{work}/milter.sock"
         print("Starting spamfilterd on the starter model, and sending it mail as Postfix would.")
-        with PrivateDns(RECORDS) as dns, running_daemon(work, address, port, dns):
+        with PrivateDns(RECORDS) as dns, running_daemon(work, address, port, SETTINGS + dns.config):
             show_verdicts(address)
             show_metrics(port)
         print("\nFrom the log")

@@ -43,10 +43,10 @@ def select(user: str | None = None, since: float | None = None, train: bool = Fa
     return Selection(user and user.strip().lower(), since, train or None)
 
 
-def newest(store: OpenStore, selection: Selection, limit: int) -> list[ListedLabel]:
-    """Oldest first."""
+def newest(store: OpenStore, selection: Selection, limit: int, skip: int = 0) -> list[ListedLabel]:
+    """Oldest first, and without the `skip` newest."""
     with store.database.read() as connection:
-        shown = ledger.events(connection, selection)[-limit:]
+        shown = ledger.events(connection, selection)[-limit - skip : -skip or None]
         mail = ledger.contents(connection, [label.fingerprint for label in shown])
         subjects = {stored.fingerprint: read_message(stored.raw).subject for stored in mail}
     return [
@@ -62,23 +62,31 @@ def newest(store: OpenStore, selection: Selection, limit: int) -> list[ListedLab
     ]
 
 
+def given(store: OpenStore, selection: Selection) -> list[Label]:
+    with store.database.read() as connection:
+        return ledger.events(connection, selection)
+
+
 def tallies(store: OpenStore, selection: Selection) -> list[Tally]:
     """The busiest teacher first."""
-    with store.database.read() as connection:
-        given = ledger.events(connection, selection)
-    counts = Counter((_shown_teacher(label), label.spam) for label in given)
-    latest = {_shown_teacher(label): label.taught for label in given}
+    labels = given(store, selection)
+    counts = Counter((_shown_teacher(label), label.spam) for label in labels)
+    latest = {_shown_teacher(label): label.taught for label in labels}
     found = [Tally(name, counts[name, False], counts[name, True], latest[name]) for name in latest]
     return sorted(found, key=lambda tally: -tally.ham - tally.spam)
 
 
-def undo(store: OpenStore, selection: Selection, dry_run: bool = False) -> list[Label]:
-    """Erase these labels from the store and from the model, and return them."""
+def undo(
+    store: OpenStore, selection: Selection, dry_run: bool = False, wait: bool = True
+) -> list[Label]:
+    """Erase these labels from the store and from the model, and return them.
+
+    Without `wait`, any rebuilding of the model is left to the daemon.
+    """
     if dry_run:
-        with store.database.read() as connection:
-            return ledger.events(connection, selection)
+        return given(store, selection)
     if undone := take_back(store.database, selection):
-        store.settle()
+        (store.settle if wait else store.publish)()
     return undone
 
 
@@ -102,14 +110,15 @@ def teach_one(store: OpenStore, actor: Actor, raw: bytes, spam: bool) -> str:
     except NotRunning:
         reply = DirectTeaching(store).teach(verb, [raw], actor.user)
     (change,) = reply.outcomes
+    kind = "spam" if spam else "wanted"
     if change.refusal:
         raise SpamfilterError(f"the message cannot be learnt: {change.refusal}")
     if change.agrees:
-        return f"There is nothing to learn, since it was delivered as {verb}."
+        return f"There is nothing to learn, since it was delivered as {kind}."
     if not change.changed:
-        return f"It had been learnt as {verb} already."
-    note_change(store, actor, f"taught a message as {verb}")
-    return f"Learnt as {verb}: its score went from {change.before:.1f} to {change.after:.1f}."
+        return f"It had been learnt as {kind} already."
+    note_change(store, actor, f"taught a message as {kind}")
+    return f"Learnt as {kind}: its score went from {change.before:.1f} to {change.after:.1f}."
 
 
 def _shown_teacher(label: Label) -> str:

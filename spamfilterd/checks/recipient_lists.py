@@ -3,6 +3,7 @@
 Building raises SpamfilterError for a mistake. Matching is linear in the recipients.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import msgspec
@@ -10,7 +11,7 @@ import msgspec
 from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.checks.facts import Facts
 from spamfilterd.checks.lists import Listing, Lists
-from spamfilterd.checks.stored_lists import SITE, OwnersLists, StoredLists
+from spamfilterd.checks.stored_lists import SITE, StoredLists
 from spamfilterd.mail import addresses
 from spamfilterd.mail.envelope import Envelope
 from spamfilterd.mail.message import Message
@@ -46,28 +47,30 @@ class RecipientLists:
         if not (self._lists or stored):
             return JointListing(general)
 
+        @cache
         def listing_in(lists: Lists | None) -> Listing | None:
             return lists.match(message, envelope, facts) if lists else None
 
         for_everybody = listing_in(stored.get(SITE) if stored else None)
         general = max(filter(None, (general, for_everybody)), default=None)
-        if general and general.blocked:  # users write the stored lists, and cannot overrule that
-            stored = None
-        scopes = [self._scopes(recipient, stored) for recipient in envelope.recipients]
-        matched = {}
-        for key in set().union(*scopes):
-            configured = listing_in(self._lists.get(key))
-            matched[key] = configured or listing_in(stored.get(key) if stored else None)
-        each = [next(filter(None, map(matched.get, keys)), general) for keys in scopes]
+        each = []
+        for recipient in envelope.recipients:
+            keys = _scopes(recipient)
+            admins = next(filter(None, (listing_in(self._lists.get(key)) for key in keys)), general)
+            # Users write their stored lists, so those cannot lift a block of the admin's.
+            if stored and not (admins and admins.blocked):
+                own = (listing_in(stored.get(key)) for key in keys)
+                each.append(next(filter(None, own), admins))
+            else:
+                each.append(admins)
         outcomes = {listing and listing.blocked for listing in each}
         if len(outcomes) == 1:
             return JointListing(each[0])
         # One recipient's own list must neither junk nor open the copy that the others get.
         return JointListing(general, is_wanted=False in outcomes)
 
-    def _scopes(self, recipient: str, stored: OwnersLists | None) -> list[str]:
-        address = addresses.normalise(recipient)
-        if not addresses.is_plain_address(address):  # an MTA may deliver it to someone else
-            return []
-        keys = addresses.lookup_keys(address)
-        return [key for key in keys if key in self._lists or (stored and stored.get(key))]
+
+def _scopes(recipient: str) -> list[str]:
+    address = addresses.normalise(recipient)
+    # An MTA may deliver any other kind of address to someone else.
+    return addresses.lookup_keys(address) if addresses.is_plain_address(address) else []

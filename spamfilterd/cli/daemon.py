@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import signal
+import socket
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,9 +16,15 @@ from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.cli.terminal import printable
 from spamfilterd.server import process
 from spamfilterd.server.sockets import Sockets
-from spamfilterd.settings.load import load_settings
+from spamfilterd.settings.load import Settings, load_settings
 
 _PATH = click.Path(path_type=Path, readable=False)
+
+
+def _serve_console(settings: Settings, listener: socket.socket) -> None:
+    from spamfilterd.console.serving import serve  # so that only its own process loads all this
+
+    serve(settings, listener)
 
 
 @click.command("spamfilterd", context_settings={"help_option_names": ["-h", "--help"]})
@@ -64,7 +71,7 @@ def main(**flags: Any) -> None:
 
             gc.freeze()
             gc.enable()
-            Supervisor(settings, sockets, partial(load_settings, **flags)).run()
+            Supervisor(settings, sockets, partial(load_settings, **flags), _serve_console).run()
     except SpamfilterError as error:
         raise click.ClickException(printable(str(error))) from error
     log.event("info", "stopped")

@@ -24,6 +24,7 @@ COMMAND_MODULES = {
     "explain": "scan",
     "evaluate": "evaluate",
     "quarantine": "quarantine",
+    "console-link": "console_link",
     "learn": "learn",
     "status": "status",
     "history": "history",
@@ -46,7 +47,7 @@ class LazyGroup(click.Group):
         if cmd_name not in COMMAND_MODULES:
             return None
         module = importlib.import_module(f"spamfilterd.cli.{COMMAND_MODULES[cmd_name]}")
-        command: click.Command = getattr(module, cmd_name)
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         return command
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -1,17 +1,19 @@
-"""Small inline SVG charts for the report. A chart's size does not grow with the mail."""
+"""Small inline SVG charts for the report and the console. Their size is bounded."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from math import ceil, floor, log10
 from typing import Any, NamedTuple
 
 import numpy as np
+from markupsafe import Markup
 
 from spamfilterd.evaluation.metrics import Scores, confusion
 
 WIDTH, HEIGHT = 520, 330
 LEFT, RIGHT, TOP, BOTTOM = 62, 22, 30, 46
 BINS = 50
+MAX_COLUMN_NAMES = 7
 
 
 class Axis(NamedTuple):
@@ -20,6 +22,7 @@ class Axis(NamedTuple):
     high: float
     logarithmic: bool = False
     unit: str = ""
+    names: Sequence[str] = ()  # of the values 0, 1, 2 and so on, for an axis of columns
 
     def fraction(self, value: float) -> float:
         value = min(max(value, self.low), self.high)
@@ -28,6 +31,8 @@ class Axis(NamedTuple):
         return (value - self.low) / (self.high - self.low)
 
     def ticks(self) -> list[float]:
+        if self.names:  # from the last backwards
+            return list(range(len(self.names) - 1, -1, -ceil(len(self.names) / MAX_COLUMN_NAMES)))
         if self.logarithmic:
             powers = range(ceil(log10(self.low) - 1e-9), floor(log10(self.high) + 1e-9) + 1)
             return [10.0**power for power in powers]
@@ -35,20 +40,26 @@ class Axis(NamedTuple):
         step = next(s for m in (1, 2, 5, 10) if (s := m * 10.0 ** floor(log10(rough))) >= rough)
         return [step * n for n in range(ceil(self.low / step), floor(self.high / step) + 1)]
 
+    def label(self, tick: float) -> str:
+        if self.names:
+            return self.names[int(tick)]
+        return f"{tick / 1000:g}k" if tick >= 10_000 else f"{tick:g}{self.unit}"
+
 
 class Chart:
-    """Series take their colour from a CSS class: ham, spam or mark."""
+    """Series take their colour from a CSS class: ham, tagged, spam, rejected or mark."""
 
     def __init__(self, title: str, x: Axis, y: Axis) -> None:
         self.title, self.x, self.y = title, x, y
         self.shapes: list[str] = []
         self.legend_end = LEFT
         for tick in x.ticks():
-            self.line([(tick, y.low), (tick, y.high)], "grid")
-            self._text(self._at(tick, 0)[0], HEIGHT - BOTTOM + 17, f"{tick:g}{x.unit}")
+            if not x.names:
+                self.line([(tick, y.low), (tick, y.high)], "grid")
+            self._text(self._at(tick, 0)[0], HEIGHT - BOTTOM + 17, x.label(tick))
         for tick in y.ticks():
             self.line([(x.low, tick), (x.high, tick)], "grid")
-            self._text(LEFT - 7, self._at(0, tick)[1] + 4, f"{tick:g}{y.unit}", "end")
+            self._text(LEFT - 7, self._at(0, tick)[1] + 4, y.label(tick), "end")
         self._text((LEFT + WIDTH - RIGHT) / 2, HEIGHT - 8, x.title)
         self.shapes.append('<g transform="rotate(-90)">')
         self._text((BOTTOM - HEIGHT - TOP) / 2, 13, y.title)
@@ -72,22 +83,43 @@ class Chart:
             '<circle class="{}" cx="{}" cy="{}" r="4"/>'.format(style, *self._at(x, y))
         )
 
-    def bar(self, left: float, right: float, height: float, style: str) -> None:
-        (x0, y0), (x1, y1) = self._at(left, height), self._at(right, self.y.low)
+    def bar(
+        self, left: float, right: float, top: float, style: str, bottom: float = 0, tip: str = ""
+    ) -> None:
+        (x0, y0), (x1, y1) = self._at(left, top), self._at(right, bottom)
         size = f'x="{x0}" y="{y0}" width="{x1 - x0}" height="{y1 - y0}"'
-        self.shapes.append(f'<rect class="{style}" {size}/>')
+        self.shapes.append(f'<rect class="{style}" {size}><title>{escape(tip)}</title></rect>')
 
     def legend(self, name: str, style: str) -> None:
         self.shapes.append(f'<circle class="{style}" cx="{self.legend_end + 4}" cy="13" r="4"/>')
         self._text(self.legend_end + 14, 17, name, "start")
         self.legend_end += 34 + 7 * len(name)
 
-    def html(self) -> str:
+    def html(self) -> Markup:
         title = escape(self.title)
-        return (
+        return Markup(
             f'<figure><figcaption>{title}</figcaption><svg viewBox="0 0 {WIDTH} {HEIGHT}" '
             f'role="img" aria-label="{title}">{"".join(self.shapes)}</svg></figure>'
         )
+
+
+def column_chart(
+    title: str, counted: str, names: Sequence[str], series: Mapping[tuple[str, str], Sequence[int]]
+) -> str:
+    """A stacked column for each name. `series` has the counts for each legend and style."""
+    tallest = max(7, *map(sum, zip(*series.values(), strict=True)))
+    chart = Chart(
+        title, Axis("", -0.5, len(names) - 0.5, names=names), Axis(counted, 0, 1.08 * tallest)
+    )
+    bottoms, half = [0] * len(names), min(0.34, len(names) / 16)
+    for (legend, style), counts in series.items():
+        chart.legend(legend, style)
+        for at, count in enumerate(counts):
+            if count:
+                tip = f"{names[at]}: {count:,} {legend.lower()}"
+                chart.bar(at - half, at + half, bottoms[at] + count, style, bottoms[at], tip)
+                bottoms[at] += count
+    return chart.html()
 
 
 def roc_chart(ham: Scores, spam: Scores, threshold: float) -> str:
@@ -115,7 +147,9 @@ def roc_chart(ham: Scores, spam: Scores, threshold: float) -> str:
     return chart.html()
 
 
-def histogram_chart(ham: Scores, spam: Scores, threshold: float) -> str:
+def histogram_chart(
+    ham: Scores, spam: Scores, threshold: float, title: str = "Score histograms"
+) -> str:
     # Outliers such as GTUBE's 1000 would squeeze everything else into one bar.
     low, high = np.percentile(np.concatenate([ham, spam]), [1, 99], method="nearest")
     low, high = min(low, threshold - 5), min(max(high, threshold + 5), threshold + 100)
@@ -129,7 +163,7 @@ def histogram_chart(ham: Scores, spam: Scores, threshold: float) -> str:
     }
     tallest = max(10, *(int(counts.max()) for counts in heights.values()))
     chart = Chart(
-        "Score histograms",
+        title,
         Axis("Points (the end bars hold the outliers)", edges[0], edges[-1]),
         Axis("Messages (log scale)", 0.5, 1.2 * tallest, logarithmic=True),
     )

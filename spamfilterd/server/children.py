@@ -28,6 +28,7 @@ class Child:
         self.due = 0.0  # when to start it, while it is not running
         self._run = run
         self._started = self._delay = 0.0
+        self._is_restarting = False
 
     def start_if_due(self) -> None:
         if self.pid is not None or time.monotonic() < self.due:
@@ -46,17 +47,25 @@ class Child:
             signal.pthread_sigmask(signal.SIG_UNBLOCK, HANDLED_SIGNALS)
 
     def reap(self) -> str:
-        """If the child has just ended, say how and schedule the next. Otherwise ""."""
+        """If the child has just ended unasked, say how and schedule the next. Otherwise ""."""
         if self.pid is None:
             return ""
         pid, status = os.waitpid(self.pid, os.WNOHANG)
         if not pid:
             return ""
         self.pid = None
+        if self._is_restarting:
+            self.due, self._is_restarting = 0.0, False
+            return ""
         self._back_off()
         code = os.waitstatus_to_exitcode(status)
         how = f"exited with status {code}" if code >= 0 else f"was ended by signal {-code}"
         return f"{self.name} (pid {pid}) {how}; the next starts in {self._delay:g} s"
+
+    def restart(self) -> None:
+        """Have it end, and the next one start at once."""
+        self._is_restarting = self.pid is not None
+        self.send(signal.SIGTERM)
 
     def send(self, number: signal.Signals) -> None:
         if self.pid is not None:

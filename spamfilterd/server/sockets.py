@@ -25,6 +25,7 @@ class Sockets:
         self.lock = _lock(settings.state_dir)
         mode = int(settings.socket_mode, 8)
         self.metrics = self._listen(settings.metrics)
+        self.console = self._listen(settings.console)
         self.spamd = self._listen(settings.spamd, mode, settings.spamd_group)
         self.milter = None  # with pymilter, libmilter keeps the socket to itself
         address = parse_address(settings.socket)

@@ -1,5 +1,5 @@
-"""The daemon's first process. It keeps the workers and the learner running, reloads,
-and alone talks to systemd.
+"""The daemon's first process. It keeps the workers, the learner and the console running,
+reloads, and alone talks to systemd.
 
 A fault in the set-up raises SpamfilterError before any mail is taken. After that, `run` returns
 only on SIGTERM or SIGINT, at most `drain_seconds` and KILL_GRACE_SECONDS later.
@@ -10,6 +10,7 @@ import importlib
 import os
 import select
 import signal
+import socket
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -51,9 +52,13 @@ class WorkerPlace:
 
 class Supervisor:
     def __init__(
-        self, settings: Settings, sockets: Sockets, read_settings: Callable[[], Settings]
+        self,
+        settings: Settings,
+        sockets: Sockets,
+        read_settings: Callable[[], Settings],
+        serve_console: Callable[[Settings, socket.socket], None],
     ) -> None:
-        self._read_settings = read_settings
+        self._read_settings, self._serve_console = read_settings, serve_console
         self._settings, self._sockets = settings, sockets
         self._engine = reloading.load_engine(settings)
         reloading.warm_up(self._engine)
@@ -64,7 +69,7 @@ class Supervisor:
             for number, row in enumerate(shared.workers, 1)
         ]
         self._learner = Child("the learner", self._run_learner)
-        self._learner_is_due_to_end = False
+        self._console = Child("the console", self._run_console)
         self._health = Health(settings.socket)
         workers = [place.child for place in self._places]
         self._status = Status(
@@ -116,7 +121,7 @@ class Supervisor:
         log.event(
             "info",
             f"spamfilterd {__version__} on {settings.socket} with {len(self._places)} workers; "
-            f"spamd {settings.spamd}; metrics {settings.metrics}; "
+            f"spamd {settings.spamd}; metrics {settings.metrics}; console {settings.console}; "
             f"settings {settings.config or 'default'}; {reloading.describe_store(settings)}; "
             f"{reloading.describe(self._engine)}",
         )
@@ -161,12 +166,13 @@ class Supervisor:
                 place.channel.discard()  # the next one inherits the current state
                 place.child.start_if_due()
         if ending := self._learner.reap():
-            if self._learner_is_due_to_end:
-                self._learner.due, self._learner_is_due_to_end = 0.0, False
-            else:
-                log.event("error", ending)
-                self._status.learner_restarts += 1
+            log.event("error", ending)
+            self._status.learner_restarts += 1
         self._learner.start_if_due()
+        if self._sockets.console:
+            if ending := self._console.reap():
+                log.event("error", ending)
+            self._console.start_if_due()
 
     def _kill_stuck_workers(self, elapsed: float) -> None:
         for place in self._places:
@@ -181,7 +187,8 @@ class Supervisor:
 
     def _stop_children(self) -> None:
         """The learner ends last, so that it can store the workers' last records."""
-        self._end(self._status.workers, self._settings.drain_seconds + KILL_GRACE_SECONDS)
+        others = [*self._status.workers, self._console]
+        self._end(others, self._settings.drain_seconds + KILL_GRACE_SECONDS)
         self._end([self._learner], LEARNER_END_SECONDS)
 
     def _end(self, children: Sequence[Child], seconds: float) -> None:
@@ -224,15 +231,15 @@ class Supervisor:
         self._status.rule_names = list(engine.rules.names)
         self._status.shared.supervisor.values[counters.GENERATION] += 1
         self._status.note_reload("ok")
-        if self._learner.pid and reloading.differences(old, new, reloading.LEARNER_KEYS):
-            self._learner_is_due_to_end = True
-            self._learner.send(signal.SIGTERM)
+        if reloading.differences(old, new, reloading.LEARNER_KEYS):
+            self._learner.restart()
+        self._console.restart()  # its socket and its sessions outlast it
         reloaded = Reloaded(reloading.describe(engine), waiting)
         log.event("warning" if waiting else "info", str(reloaded))
         return reloaded
 
     def _run_worker(self, place: WorkerPlace) -> None:
-        self._become("spamfilterd-w")
+        self._become("spamfilterd-w", self._sockets.milter, self._sockets.spamd)
         if self._settings.pin_workers:  # from our pid on, so that two daemons differ
             process.keep_to_one_core(os.getppid() + place.number)
         recorder = Recorder(place.row)
@@ -243,13 +250,20 @@ class Supervisor:
 
     def _run_learner(self) -> None:
         self._become("spamfilterd-l")
-        for listener in filter(None, (self._sockets.milter, self._sockets.spamd)):
-            listener.close()
         from spamfilterd.server.learner import run_learner
 
         run_learner(self._settings)
 
-    def _become(self, name: str) -> None:
+    def _run_console(self) -> None:
+        assert self._sockets.console
+        self._become("spamfilterd-c", self._sockets.console)
+        os.nice(5)  # mail comes first
+        self._serve_console(self._settings, self._sockets.console)
+
+    def _become(self, name: str, *kept: socket.socket | None) -> None:
         process.set_name(name)
+        for listener in (self._sockets.milter, self._sockets.spamd, self._sockets.console):
+            if listener and listener not in kept:
+                listener.close()
         for descriptor in self._private:
             os.close(descriptor)

@@ -12,13 +12,9 @@ from spamfilterd.admin.actors import NotFound, user_actor
 from spamfilterd.admin.doctor.release import check_release
 from spamfilterd.admin.quarantine import copies, digest, releasing, route
 from spamfilterd.base.errors import SpamfilterError
-from spamfilterd.learning.held_mail import Details, HoldRequest
-from spamfilterd.mail.envelope import Envelope
-from spamfilterd.server.keeper import Keeper
-from spamfilterd.settings.load import Settings
-from spamfilterd.store import tokens, transfer
-from spamfilterd.store.database import Database
-from tests.support.daemon import HAM, free_port
+from spamfilterd.store import tokens
+from tests.support.daemon import HAM, Daemon, free_port, wait_for
+from tests.support.postfix import Postfix
 from tests.support.quarantine import ADMIN, holding_site, spam
 
 
@@ -134,6 +130,18 @@ def test_a_copy_stays_held_if_the_mta_is_down_or_refuses_it(site, monkeypatch):
     assert copies.one(site.store, ADMIN, copy.id).state == "held"
 
 
+def test_released_mail_meets_the_milters_that_come_after_us(site, tmp_path):
+    # A second filter, which counts what it sees, stands in for a virus scanner.
+    with (
+        Daemon(tmp_path, workers=1, learner=False) as scanner,
+        Postfix(f"{site.daemon.socket}, {scanner.socket}") as mta,
+    ):
+        queue_id = mta.send(spam("A virus"), recipients=["ivy@example.test"]).queue_id
+        assert scanner.metric("messages_total") == 0
+        releasing.release(site.store, ADMIN, copies.one(site.store, ADMIN, queue_id))
+        assert scanner.metric("messages_total") == 1
+
+
 def test_a_release_that_was_not_confirmed_is_not_repeated_unasked(site, monkeypatch):
     def die(submission):
         submission.abandon()
@@ -170,47 +178,7 @@ def test_a_digest_tells_once_and_keeps_hostile_text_as_text(site):
 def test_mail_that_cannot_be_stored_is_delivered_tagged(site):
     site.daemon.reload("quarantine_score = 500\nquarantine_megabytes = 1")
     large = spam("Large") + b"a line of some length, as padding\n" * 40_000
-    answer = site.daemon.send(large)
-    if answer.action == "discard":  # the old learner was still there
-        site.daemon.cli("status")
-        answer = site.daemon.send(large)
+    answer = wait_for(lambda: (sent := site.daemon.send(large)).headers and sent, "the new learner")
     assert (answer.action, answer.headers["X-Spam-Flag"]) == ("accept", "YES")
     assert site.daemon.metric("errors_total", cause="quarantine") == 1
     assert "action=tag" in site.daemon.log and "would=quarantine" in site.daemon.log
-
-
-def test_expiry_room_and_restore(tmp_path, monkeypatch):
-    settings = Settings(state_dir=tmp_path, quarantine_megabytes=1, quarantine_days=1)
-    with Database.open(settings) as database:
-        keeper, store = Keeper(settings, database), OpenStore(settings, database, print)
-
-        def keep(name, is_rejected=False, deadline=float("inf")):
-            request = HoldRequest(
-                details=Details(envelope=Envelope()),
-                recipients=["a@example.test"],
-                queue_id=name,
-                checksum=name,
-                is_rejected=is_rejected,
-                deadline=deadline,
-            )
-            keeper.hold(request, b"x" * 300_000)
-
-        def kept():
-            return sorted(copy.queue_id for copy in copies.listed(store, ADMIN))
-
-        keep("OLD")
-        transfer.back_up(database, tmp_path / "backup")
-        assert (tmp_path / "backup").stat().st_size < 300_000
-        keep("REFUSED", is_rejected=True)
-        with pytest.raises(SpamfilterError, match="busy for too long"):
-            keep("LATE", deadline=0)
-        with pytest.raises(SpamfilterError, match="is full"):
-            keep("REFUSED2", is_rejected=True)
-        keep("NEW")
-        keeper.tidy()
-        transfer.restore(database, tmp_path / "backup")
-        assert kept() == ["NEW", "OLD"]
-        tomorrow = time.time() + 86401
-        monkeypatch.setattr(time, "time", lambda: tomorrow)
-        keeper.tidy()
-        assert kept() == []

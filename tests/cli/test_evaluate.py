@@ -71,7 +71,7 @@ def test_the_text_and_the_report(folder, tmp_path):
     assert text.replace("\n", "").isprintable()
 
     page = Page(report.read_text())
-    assert (page.tags.count("svg"), page.tags.count("details")) == (3, 3)
+    assert (page.tags.count("figure"), page.tags.count("details")) == (3, 3)
     assert "Error against C" in page.text
     assert "<script>x</script>" in page.text
     assert "wrong<b>0" in page.text
@@ -84,5 +84,5 @@ def test_a_report_on_one_message_of_each_class(tmp_path):
     mail = write_corpus(tmp_path, count=1)
     spamfilter("evaluate", *mail, "--report", tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
-    assert Page(page).tags.count("svg") == 2
+    assert Page(page).tags.count("figure") == 2
     assert "nan" not in page

@@ -58,26 +58,30 @@ document.querySelector("pre").textContent = JSON.stringify(PAGES.map(source => {
 """
 
 
-def seen_words(pages, widths, folder):
-    """For each page and each width, the words of the form w123 that can be seen."""
+def offline_command(folder):
+    """Starts a Chromium that finds no host but 127.0.0.1."""
     program = shutil.which("chromium")
     require(program, "Chromium")
+    options = (
+        "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
+        " --disable-component-update --disable-sync --no-proxy-server"
+    )
+    return [
+        program,
+        *options.split(),
+        *(["--no-sandbox"] if os.geteuid() == 0 else []),
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+        f"--user-data-dir={folder / 'profile'}",
+    ]
+
+
+def seen_words(pages, widths, folder):
+    """For each page and each width, the words of the form w123 that can be seen."""
     data = f"const PAGES = {json.dumps(pages)}, WIDTHS = {list(widths)};".replace("<", "\\u003c")
     harness = folder / "pages.html"
     harness.write_text(
         f"<!DOCTYPE html><iframe height=4000></iframe><pre></pre><script>{data}{_SCRIPT}</script>"
     )
-    options = (
-        "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
-        " --disable-component-update --disable-sync --dump-dom"
-    )
-    command = [
-        program,
-        *options.split(),
-        *(["--no-sandbox"] if os.geteuid() == 0 else []),
-        "--host-resolver-rules=MAP * ~NOTFOUND",
-        f"--user-data-dir={folder / 'profile'}",
-        harness.as_uri(),
-    ]
+    command = [*offline_command(folder), "--dump-dom", harness.as_uri()]
     dump = subprocess.run(command, capture_output=True, text=True, timeout=300, check=True).stdout
     return json.loads(html.unescape(re.search(r"<pre>(.*?)</pre>", dump)[1]))

@@ -1,0 +1,1 @@
+"""The web console: it parses a request, calls `admin`, and renders a template."""
