@@ -28,6 +28,7 @@ from spamfilterd.engine.engine import Engine
 from spamfilterd.learning.history import History
 from spamfilterd.learning.history_entry import Entry
 from spamfilterd.mail.message import read_message
+from spamfilterd.server.history_feed import GATHER_SECONDS
 from spamfilterd.settings.load import load_settings
 from spamfilterd.store import history as tables
 from spamfilterd.store.database import Database
@@ -98,27 +99,31 @@ def time_searches(store, other_pids):
 
 
 def cpu_ms(daemon, messages, other_pids):
+    """For each message: of all processes, and of those that are not workers."""
     path, pids = Path(daemon.socket.removeprefix("unix:")), [daemon.pid, *other_pids]
     scripts = list(map(milter.Encoder(path).encode, messages))
-    before = cpu_seconds(pids)
+    before, workers_before = cpu_seconds(pids), cpu_seconds(daemon.workers)
     milter.replay(path, scripts, 8)
-    time.sleep(1.5)  # for the last batch to be written
+    time.sleep(GATHER_SECONDS + 0.3)  # for the last batch to be written
+    total, workers = cpu_seconds(pids) - before, cpu_seconds(daemon.workers) - workers_before
     assert daemon.metric("errors_total") == 0
-    return 1000 * (cpu_seconds(pids) - before) / len(messages)
+    return 1000 * total / len(messages), 1000 * (total - workers) / len(messages)
 
 
 def compare_cpu(kept, none, messages, other_pids, rounds):
-    pairs = []
+    pairs, outside = [], []
     for number in range(rounds + 1):
         order = (kept, none) if number % 2 else (none, kept)
         took = {daemon: cpu_ms(daemon, messages, other_pids) for daemon in order}
-        pairs.append((took[kept], took[none]))
+        pairs.append((took[kept][0], took[none][0]))
+        outside.append(took[kept][1] - took[none][1])
     shares = sorted(100 * (with_it / without - 1) for with_it, without in pairs[1:])
     with_it, without = map(statistics.median, zip(*pairs[1:], strict=True))
     print(
         f"| CPU per message | {with_it:.3f} ms with the history, {without:.3f} ms without: "
         f"{statistics.median(shares):+.1f}% ({shares[0]:+.1f} to {shares[-1]:+.1f}) |"
     )
+    print(f"| Of that, added outside the workers | {statistics.median(outside[1:]):.3f} ms |")
 
 
 def main():

@@ -12,7 +12,7 @@ from spamfilterd.protocols.result import ScanResult
 from spamfilterd.server.record_queue import RecordQueue
 from spamfilterd.server.recorder import Recorder
 
-GATHER_SECONDS = 1.0  # a transaction costs as much as a hundred entries
+GATHER_SECONDS = 2.0  # a transaction costs as much as a hundred entries
 
 
 class HistoryFeed:

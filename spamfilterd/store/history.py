@@ -55,8 +55,8 @@ def add(
     backend: Backend, connection: Connection, summaries: Sequence[Summary], entries: Sequence[bytes]
 ) -> None:
     """Ids that are stored already are passed over, since a worker may send a batch twice."""
-    # SQLite waits for another writer only if a transaction begins by writing. No row has this id.
-    connection.execute(_DELETE_NOTHING)
+    if connection.dialect.name == "sqlite":  # it waits for other writers only if we write first
+        connection.execute(_DELETE_NOTHING)
     numbers = [summary.id for summary in summaries]
     nearby = select(history.c.id).where(history.c.id.between(min(numbers), max(numbers)))
     seen = set(connection.scalars(nearby).all())
