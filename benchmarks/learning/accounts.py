@@ -1,7 +1,7 @@
 """How soon a stolen account is stopped, and whether any honest one is.
 
 Every `list-usrp` author's mail is sent through the account's judge, all at once and, but for the
-most prolific, each message to a stranger. Then runs of each kind of spam follow an honest history.
+most prolific, each message to a stranger. Then a new account sends runs of each kind of spam.
 """
 
 import random

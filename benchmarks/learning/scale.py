@@ -29,7 +29,7 @@ from tests.support.learning import Site, learner_pid
 
 USERS = [f"user{number}@example.test" for number in range(10_000)]
 TEACHERS, LABELS_EACH, CORRESPONDENTS_EACH = USERS[:100], 500, 100
-ROUNDS, ROUND_MESSAGES, LEARN_RUNS = 12, 400, 20
+ROUNDS, ROUND_MESSAGES, LEARN_RUNS = 11, 200, 10
 CONFIG = f'trusted_verifiers = ["mx.test"]\n{NO_REFITS}'
 
 
@@ -65,9 +65,7 @@ def cpu_ratio(daemons: Sequence[Daemon], mail: Sequence[bytes], users: Sequence[
         rounds.append(
             [cpu_seconds([one.pid]) - old for one, old in zip(daemons, before, strict=True)]
         )
-    empty, full = (
-        sum(column) / ROUNDS / ROUND_MESSAGES * 1000 for column in zip(*rounds, strict=True)
-    )
+    empty, full = (median(column) / ROUND_MESSAGES * 1000 for column in zip(*rounds, strict=True))
     return f"{full:.2f} ms against {empty:.2f}: {median(b / a for a, b in rounds) - 1:+.0%}"
 
 

@@ -93,7 +93,7 @@ def replay(mail: list[Mail], starter: Path, with_odd_users: bool, trained: bool)
 
 def main() -> None:
     parser = parser_for("users", __doc__)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[2, 3])
     arguments = parser.parse_args()
     starter, rows = starter_without("modern", arguments), []
     for seed in arguments.seeds:

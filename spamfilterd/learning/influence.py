@@ -12,7 +12,7 @@ from spamfilterd.store.ledger import ADMIN, Label
 
 USER_SHARE = 0.1  # of a class in the base model, if that is more than `user_cap`
 FEW_LABELS = 20  # worth a refit once they have waited `retrain_hours`
-# With fewer of a class, the starter and its corrections do better than a refit, so none is hurried.
+# With fewer of a class, a refit can do worse than the starter, unseen by the gate.
 WORTH_A_MODEL = 50
 FEW_NEWSLETTERS = 2  # senders
 LEAST_PER_CLASS = 10  # with fewer, the gate could not see one kind of error
