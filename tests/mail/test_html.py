@@ -206,3 +206,29 @@ def test_a_rule_is_passed_over_only_if_the_page_lacks_a_name_that_it_needs(selec
     sheet = f"<style>{selectors}{{display:none}}</style>"
     assert page(f"{sheet}<p>kept</p>").text == "kept"
     assert page(f"{sheet}<p>kept<p class='HERE here' id=Here title=.absent>decoy").text == "kept"
+
+
+@pytest.mark.parametrize(
+    ("sheet", "style", "hosts"),
+    [
+        ("", "visibility:hidden", []),
+        ("", "visibility:hidden;visibility:visible", ["a.test"]),
+        ("", "visibility:visible!important;visibility:hidden", ["a.test"]),
+        ("", "visibility:hidden;animation:reveal 1s", ["a.test"]),
+        ("img{visibility:visible}", "visibility:hidden", []),
+        ("img{VISIBILITY:visible!important}", "visibility:hidden", ["a.test"]),
+        ("img{v\\69sibility:visible!important}", "visibility:hidden", ["a.test"]),
+    ],
+)
+def test_an_invisible_image_is_left_out_unless_something_may_reveal_it(sheet, style, hosts):
+    markup = f'<style>{sheet}</style><img src="https://a.test/" style="{style}">'
+    assert page(markup).image_hosts == hosts
+
+
+def test_of_two_like_links_a_rule_may_reveal_only_one():
+    links = "<a style=display:none>decoy</a> <a style=display:none class=b>kept</a>"
+    assert page(f"<style>.b{{display:block!important}}</style>{links}").text == "kept"
+
+
+def test_no_style_shows_the_content_of_a_template():
+    assert page("kept <template style=display:block><p>decoy</p></template>").text == "kept"

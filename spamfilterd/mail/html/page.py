@@ -5,14 +5,13 @@ Raises TooMuchStyle once a message has used up MAX_STYLE_STEPS or MAX_STYLE_SECO
 
 import time
 from functools import lru_cache
-from itertools import repeat
 from typing import Any
 
 from turbohtml import Doctype, Element, Node, parse
 
 from spamfilterd.mail.html import cascade, defaults, risks
 from spamfilterd.mail.html.cascade import View
-from spamfilterd.mail.html.declarations import CACHED_CHARS
+from spamfilterd.mail.html.declarations import CACHED_CHARS, parse_style
 from spamfilterd.mail.html.geometry import Box
 from spamfilterd.mail.html.risks import BLOCK, GONE, INK, INLINE, MAYBE_GONE, UNUSUAL, Step
 from spamfilterd.mail.html.sheet_risks import Risk, sheet_risks
@@ -33,6 +32,8 @@ _TAG_CHANGES = {
     if tag in defaults.STYLED_TAGS
 } | {"details": (-1, UNUSUAL)}
 _cached_view_inside = lru_cache(maxsize=256)(cascade.view_inside)
+_ANIMATIONS = ("animation", "animation-name")
+_STYLED_TAGS_IF_QUIRKY = defaults.STYLED_TAGS | {"table"}
 _NO_STEP = Step()
 
 
@@ -57,8 +58,13 @@ class Page:
         self._views: dict[Node | None, View] = {tree: cascade.EMPTY_PAGE}
         self._ruled: dict[Element, tuple[risks.Changes, ...]] = {}
         self._showing: list[Risk] = []
-        self._particular: set[Element] = set()  # more than a style attribute styles these
-        self._steps = self._find_steps()
+        if self._sources:
+            self._apply_risks()
+        # A rule, or an attribute other than `style`, has a say in how these look.
+        self._particular = {*self._ruled, *tree.select(defaults.STYLING_ATTRIBUTES)}
+        self._styled_tags = _STYLED_TAGS_IF_QUIRKY if self._is_quirky else defaults.STYLED_TAGS
+        self._steps: dict[Any, Step] = {}  # of the styled elements whose state is known
+        self._repeated_steps: dict[tuple[object, ...], Step] = {}
 
     def spend(self, steps: int) -> None:
         budget = self._budget
@@ -82,9 +88,21 @@ class Page:
         state = self.state(element)
         if state & (GONE | MAYBE_GONE | UNUSUAL) != UNUSUAL:
             return not state & GONE
+        if self._is_marked_invisible(element):
+            return False
         view = self.view(element)
         looks = (view.usual, view.other)
         return any(look.box < Box.OUT_OF_SIGHT and not look.invisible for look in looks)
+
+    def _is_marked_invisible(self, element: Element) -> bool:
+        """Whether its own style says so, and nothing may overrule it, as with a tracking pixel."""
+        text = element.attr("style") or ""
+        if "hidden" not in text or self._sheet.may_reveal:
+            return False
+        self.spend(_STEPS_FOR_A_LOOK + len(text) // 64)
+        style = parse_style(text)
+        own = style.normal | style.important
+        return own.get("visibility") == "hidden" and own.keys().isdisjoint(_ANIMATIONS)
 
     def is_removed(self, element: Node | None) -> bool:
         state = self.state(element)
@@ -113,29 +131,6 @@ class Page:
         )
         return bool(may_be) and self.view(element).breaks_words
 
-    def _find_steps(self) -> dict[Any, Step | None]:
-        """The elements that anything styles. None marks one whose step is yet to be worked out.
-
-        HTML mail's time goes here and in `state`, so the library does the searching, and the
-        elements that have only a style attribute cost no line of Python each.
-        """
-        tree = self.tree
-        styled = tree.select("[style]")
-        styles: Any = map(Element.attr, styled, repeat("style"))
-        steps = dict(zip(styled, risks.known_steps(styles), strict=True))
-        for link in tree.select("a"):
-            if (step := steps.get(link, _NO_STEP)) and step.kept & INK:
-                steps[link] = None
-        self._particular.update(tree.select(defaults.STYLING_ATTRIBUTES))
-        self._particular.update(tree.iter_elements(defaults.STYLED_TAGS))
-        if self._sources:
-            self._apply_risks()
-            self._particular.update(self._ruled)
-        if self._is_quirky:
-            self._particular.update(tree.iter_elements("table"))
-        steps |= dict.fromkeys(self._particular)
-        return steps
-
     def _apply_risks(self) -> None:
         ruled = self._ruled
         for risk in self.risks.found:
@@ -155,24 +150,48 @@ class Page:
             return state
         unknown = []
         while state is None:
+            if type(node) is not Element:  # the content of a <template>
+                state = GONE
+                break
             unknown.append(node)
             node = node.parent
-            state = GONE if node is None else states.get(node)  # None is above a <template>
-        steps = self._steps
-        for element in reversed(unknown):
-            if element in steps:
-                step = steps[element] or self._work_out_step(element)
-                state = state & step[0] | step[1]
-            states[element] = state
+            state = states.get(node)
+        for element in reversed(unknown):  # HTML mail's time goes here, so few calls are made
+            tag, style = element.tag, element.attr("style") or ""
+            if element in self._particular:
+                step = self._layered_step(element, style)
+            elif tag in self._styled_tags:
+                step = self._tag_step(element, tag, style)
+            elif style or tag == "a":
+                step = risks.known_step(hash(style)) or self._new_step(element, style)
+                if tag == "a" and step.kept & INK:  # then it has a link's colour
+                    step = self._tag_step(element, tag, style)
+            else:
+                states[element] = state
+                continue
+            self._steps[element] = step
+            states[element] = state = state & step[0] | step[1]
         return state
 
-    def _work_out_step(self, element: Element) -> Step:
-        tag, style = element.tag, element.attr("style") or ""
+    def _new_step(self, element: Element, style: str) -> Step:
         self.spend(2 + len(style) // 64)
-        step = None if element in self._particular else risks.inline_step(style)
-        if step and not (tag == "a" and step.kept & INK):  # then it has a link's colour
-            self._steps[element] = step
-            return step
+        return risks.inline_step(style) or self._layered_step(element, style)
+
+    def _tag_step(self, element: Element, tag: str, style: str) -> Step:
+        """A page repeats the same few fonts, links and tables, so each is worked out once."""
+        if tag not in ("font", "a", "table"):
+            return self._layered_step(element, style)
+        is_link = element.attr("href") is not None
+        key = (tag, style, is_link, element.attr("color"), element.attr("size"))
+        if not (step := self._repeated_steps.get(key)):
+            step = self._layered_step(element, style)
+            if not step.display & risks.NO_BOX:  # a rule might undo that for some of them
+                self._repeated_steps[key] = step
+        return step
+
+    def _layered_step(self, element: Element, style: str) -> Step:
+        tag = element.tag
+        self.spend(2 + len(style) // 64)
         ruled = self._ruled.get(element, ())
         weakest = _TAG_CHANGES.get(tag, risks.NO_CHANGE)
         if tag == "table" and self._is_quirky:
@@ -183,7 +202,6 @@ class Page:
             self.spend(len(self._showing))
             ruled += tuple([risk.changes for risk in self._showing if element.matches(risk.test)])
             step = risks.layered_step(weakest, presentation, ruled, style)
-        self._steps[element] = step
         return step
 
     def view(self, node: Any) -> View:

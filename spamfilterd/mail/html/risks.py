@@ -7,7 +7,7 @@ doubt here must set a bit, and may never clear one. Never raises.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -70,6 +70,7 @@ _PLAIN_COLOUR = re.compile(r"(color|background-color): *+#([0-9a-f]{6}) *+(!impo
 # Templates repeat their styles, within a message and across senders. Keeping only each one's hash,
 # which Python keys with a secret, makes room for many.
 _inline_steps: dict[int, Step] = {}
+known_step = _inline_steps.get  # what `inline_step` has found before, by the hash of the style
 _KEPT_STYLES = 10_000
 _CUT_SHORT = (-1, 0, 0)
 _OFFSETS = ("margin", "padding", "left", "top", "right", "bottom", "text-indent")
@@ -102,11 +103,6 @@ def matters(changes: Changes) -> bool:
 
 def only_shows(changes: Changes) -> bool:
     return not (changes[0][1] | changes[1][1]) & ~(BLOCK | MAKES_BLOCKS | _OUTER_FONT)
-
-
-def known_steps(styles: Iterable[str]) -> Iterator[Step | None]:
-    """What `inline_step` has found before for each of these styles, if it has."""
-    return map(_inline_steps.get, map(hash, styles))
 
 
 def inline_step(style: str) -> Step | None:
@@ -220,9 +216,8 @@ def change_of(properties: Properties) -> Change:
 def _levels(colour: Colour, margin: float) -> int:
     """The levels within `margin` of a colour's. No contrast is less than the one in brightness."""
     brightness = colour.red + colour.green + colour.blue
-    lowest, highest = (
-        int(min(765, max(0, brightness + way)) / _LEVEL_WIDTH) for way in (-margin, margin)
-    )
+    lowest = int(max(0, brightness - margin) / _LEVEL_WIDTH)
+    highest = int(min(765, brightness + margin) / _LEVEL_WIDTH)
     return ((2 << highest) - (1 << lowest)) & INK
 
 

@@ -61,6 +61,12 @@ class StyleSheet:
                 places.setdefault(key, set()).add(place)
         return places
 
+    @cached_property
+    def may_reveal(self) -> bool:
+        """Whether a rule might show an element whose own style has `visibility:hidden`."""
+        css = "".join([css for css, _ in self.sources]).lower()
+        return "visibility" in css or "animation" in css or "\\" in css
+
     def generated_text(self) -> list[str]:
         """What ::before and ::after may add to the page."""
         blocks = [block for _, _, block in self._written if "content" in block]
