@@ -64,7 +64,7 @@ class Scanner:
                 if reason != LOCAL and result.is_outbound:
                     self._report_sent(envelope, fields, None)
                 return result
-            message = await steps.run(spool, _read, spool)
+            message = await steps.run_first(spool, _read)
             result.message_id = message.header(b"message-id")
             if engine.settings.history_days:
                 _note_heading(result, message.fields, message.author, message.charset)

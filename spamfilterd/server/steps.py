@@ -40,6 +40,7 @@ class Steps:
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1, "side", initializer=process.use_any_core)
         self._waiting: set[asyncio.Future[Any]] = set()
+        self._beginning = asyncio.Lock()
         self._thread_busy_since: float | None = None
         self._slices: int | None = None  # how often the timer has found the step now on the loop
         self._stuck: Stuck | None = None
@@ -61,6 +62,16 @@ class Steps:
             except _Interrupted:
                 pass
         return await self._on_thread(spool, lambda: step(*arguments))
+
+    async def run_first(self, spool: Spool, step: Callable[[Spool], Result]) -> Result:
+        """As `run`, but large messages begin one at a time, so those begun are finished first.
+
+        Otherwise a whole crowd would be read, and held in memory, before any of it was scored.
+        """
+        if not spool.is_large:
+            return await self.run(spool, step, spool)
+        async with self._beginning:
+            return await self.run(spool, step, spool)
 
     def thread_busy_seconds(self) -> float:
         """How long the side thread has been at its present step."""
