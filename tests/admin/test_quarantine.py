@@ -21,6 +21,7 @@ from tests.support.quarantine import ADMIN, holding_site, spam
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     config = 'console_url = "https://spam.example.test/"\n'
+    config += 'rules = [{ name = "PROGRAM", subject = ["*.exe"], action = "quarantine" }]\n'
     with holding_site(tmp_path_factory.mktemp("quarantine"), config) as running:
         yield running
 
@@ -89,6 +90,13 @@ def test_the_commands_release_a_rejected_message_and_teach_and_allow(site):
     lists.add(site.store, user, "blocked@example.org", blocked=False, unverified=True)
     status = site.daemon.send(text, recipients=[user.user]).headers["X-Spam-Status"]
     assert "BLOCKLIST" in status  # a user cannot overrule the admin
+
+
+def test_a_user_cannot_release_what_a_rule_held(site):
+    user = user_actor("jo@example.test")
+    (copy,) = hold(site, "", user.user, raw=HAM.replace(b"from the meeting", b"in notes.exe"))
+    with pytest.raises(SpamfilterError, match="only an admin"):
+        releasing.release(site.store, user, copy)
 
 
 def test_a_pass_is_good_once_and_for_one_recipient(site):
