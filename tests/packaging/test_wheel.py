@@ -46,7 +46,8 @@ def imported_libraries():
 
 def test_the_dependencies_are_what_the_code_imports():
     def names(lines):
-        return {canonicalize_name(Requirement(line).name) for line in lines}
+        wanted = (one for one in map(Requirement, lines) if not one.marker or one.marker.evaluate())
+        return {canonicalize_name(one.name) for one in wanted}
 
     owners = packages_distributions()
     used = {canonicalize_name(owners.get(module, [module])[0]) for module in imported_libraries()}
