@@ -51,6 +51,8 @@ def test_the_dependencies_are_what_the_code_imports():
 
     owners = packages_distributions()
     used = {canonicalize_name(owners.get(module, [module])[0]) for module in imported_libraries()}
+    if sys.version_info < (3, 14):
+        used.add("backports-zstd")  # mailboxes/formats.py imports it by its name in a string
     optional = names(EXTRAS["postgresql"]) | {"milter", "pymilter"}  # its module, if not installed
     assert used - optional == names(PROJECT["dependencies"])
 
