@@ -66,6 +66,8 @@ def _cause(entry: Entry, rule: str) -> str:
         return "because it holds the GTUBE test string"
     if kind == "suspect_account":
         return "because the account that sent it seems to be stolen"
+    if {entry.action, entry.would} & {"quarantine", "reject"}:  # `required` is only the tag's limit
+        return f"because its score of {entry.score:z.2f} is at or over the limit for that"
     side = "at or over" if entry.verdict == "spam" else "under"
     return f"because its score of {entry.score:z.2f} is {side} the limit of {entry.required:g}"
 
