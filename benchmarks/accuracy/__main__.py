@@ -1,7 +1,7 @@
 """Print every accuracy target beside what is measured and the best rival, as Markdown.
 
-Intervals are 95% bootstrap intervals. The rivals need root and Debian's bogofilter, rspamd,
-redis-server, spamassassin, spamd and spamc; their scores are kept for later runs.
+Intervals are 95% bootstrap intervals. The rivals need root and Debian's bogofilter,
+debootstrap, spamassassin, spamd and spamc; their scores are kept for later runs.
 """
 
 import argparse
