@@ -21,7 +21,6 @@ from spamfilterd.training.examples import Example, make_example, pack_ids
 MODELS = Path(__file__).parents[2] / "models"
 CORPORA = ("spamassassin/train", "enron/train", "nvdimm/train", "modern", "transactional")
 SITE = Site(Settings(state_dir=Path("/nonexistent"), trusted_verifiers=("corpus.invalid",)))
-INVENTED_COPIES = 2
 # Each source has one class, so its hosts, headers and MIME layout would give the label away.
 _TEXT_SLOTS = GROUP_STARTS[KINDS.index("subject") + 1]
 _WORD = re.compile(r"[^\W\d_]{3,}")

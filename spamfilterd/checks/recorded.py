@@ -10,7 +10,6 @@ from collections.abc import Collection, Iterator
 
 from spamfilterd.checks.answers import is_domain
 from spamfilterd.checks.dkim_tags import SIGNATURE_FIELD, is_well_formed_signature
-from spamfilterd.checks.facts import Facts
 from spamfilterd.checks.results import (
     BLOCKLIST,
     DOMAIN_PROPERTIES,
@@ -19,7 +18,6 @@ from spamfilterd.checks.results import (
     POLICIES,
     POLICY_PROPERTY,
     Result,
-    facts_of,
 )
 from spamfilterd.mail.addresses import ascii_domain
 from spamfilterd.mail.headers import Headers
@@ -34,11 +32,6 @@ _PLAIN_OPENING = re.compile(rb"\s*+([\w.-]++)(?:[\s;(/]|=(?!\?)|\Z)")
 _POLICY_IN_COMMENT = re.compile(rb"dmarc=fail \(p=([a-z]+)")
 _RESULT = re.compile(r"[a-z]{1,20}")
 _COMMON_METHODS = ("dkim", "spf", "dmarc")
-
-
-def recorded_facts(headers: Headers, verifiers: Collection[str], own_name: str = "") -> Facts:
-    """Without a field from any of the verifiers, all is unknown."""
-    return facts_of(recorded_results(headers, verifiers, own_name))
 
 
 def recorded_results(

@@ -6,7 +6,8 @@ from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.checks.client import outside_client
 from spamfilterd.checks.facts import Facts
 from spamfilterd.checks.networks import Networks
-from spamfilterd.checks.recorded import claims_name, recorded_facts
+from spamfilterd.checks.recorded import claims_name, recorded_results
+from spamfilterd.checks.results import facts_of
 from spamfilterd.mail.envelope import Envelope
 from spamfilterd.mail.message import read_message
 from spamfilterd.settings.load import load_settings
@@ -100,7 +101,7 @@ def test_our_own_name_is_never_believed_on_arrival():
 def test_reading_other_verifiers():
     def facts(*fields):
         headers = [(b"authentication-results", field.encode()) for field in fields]
-        return recorded_facts(headers, {"mx", "us"}, "us")
+        return facts_of(recorded_results(headers, {"mx", "us"}, "us"))
 
     assert facts("mx; spf=pass smtp.helo=a.example; spf=fail smtp.mailfrom=b.example").spf == "fail"
     assert facts("mx; dkim=fail; dkim=temperror") == Facts(incomplete=True)
