@@ -6,7 +6,7 @@ answered, and then `released`. Only `move` changes that, so two processes cannot
 
 import secrets
 from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from sqlalchemy import ColumnElement, Connection, exists, func, or_, select
 
@@ -15,8 +15,12 @@ from spamfilterd.store.schema import held_messages as messages
 
 HELD, REJECTED, UNCONFIRMED, RELEASED = STATES = ("held", "rejected", "unconfirmed", "released")
 
+DetailsForm = TypeVar("DetailsForm")
 
-class CopyRow(NamedTuple):
+
+class CopyRow(NamedTuple, Generic[DetailsForm]):
+    """One recipient's copy. The store gives its details as JSON, which its callers decode."""
+
     id: str
     message: str
     recipient: str
@@ -25,7 +29,7 @@ class CopyRow(NamedTuple):
     time: float
     queue_id: str
     size: int
-    details: bytes
+    details: DetailsForm
 
 
 class Filter(NamedTuple):
@@ -71,7 +75,7 @@ def add(
 
 def find(
     connection: Connection, wanted: Filter, limit: int | None = None, skip: int = 0
-) -> list[CopyRow]:
+) -> list[CopyRow[bytes]]:
     """Newest first."""
     own = [copies.c[name] for name in CopyRow._fields[:-2]]
     query = (

@@ -1,7 +1,6 @@
 """Seeing and deleting held mail. A user finds only their own. Raises SpamfilterError."""
 
 from collections.abc import Collection
-from typing import NamedTuple
 
 import msgspec
 
@@ -15,23 +14,11 @@ from spamfilterd.store.quarantine import STATES, CopyRow, Filter
 
 MAX_CHOICES_SHOWN = 10
 
-
-class HeldCopy(NamedTuple):
-    """One recipient's copy."""
-
-    id: str
-    message: str
-    recipient: str
-    owner: str
-    state: str
-    time: float
-    queue_id: str
-    size: int
-    details: Details
+HeldCopy = CopyRow[Details]
 
 
-def decoded(row: CopyRow) -> HeldCopy:
-    return HeldCopy(*row[:-1], msgspec.json.decode(row.details, type=Details))
+def decoded(row: CopyRow[bytes]) -> HeldCopy:
+    return CopyRow(*row[:-1], msgspec.json.decode(row.details, type=Details))
 
 
 def listed(
