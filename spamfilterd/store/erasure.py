@@ -14,6 +14,7 @@ from spamfilterd.store.database import Database, read_state, update_state
 
 PUT_OFF = "The store is in use: the daemon takes the text out of its files as soon as it can."
 COPY_DAYS = 14  # for which a copy from before an upgrade, or of a damaged file, is kept
+PACKAGE_COPY = "before-upgrade.sqlite"  # the backup that the Debian package's preinst makes
 
 
 def note_deletion(database: Database, connection: Connection, first_label: int | None) -> None:
@@ -22,6 +23,9 @@ def note_deletion(database: Database, connection: Connection, first_label: int |
     copied_through = read_state(connection).copied_through
     if first_label is not None and first_label <= (copied_through or 0):
         update_state(connection, copied_through=None)
+    # The store does not know which labels the package's copy holds, so any of these may be in it.
+    if first_label is not None and database.copies_folder is not None:
+        (database.copies_folder / PACKAGE_COPY).unlink(missing_ok=True)
 
 
 def finish(database: Database) -> bool:
@@ -46,8 +50,8 @@ def expire_copies(database: Database, still_allowed: bool) -> None:
     for path in database.copies_folder.glob("before-upgrade-*.sqlite"):
         if not still_allowed or _is_old(path):
             path.unlink(missing_ok=True)
-    for path in database.copies_folder.glob("damaged-*.sqlite*"):
-        if _is_old(path):
+    for pattern in ("damaged-*.sqlite*", PACKAGE_COPY):
+        for path in filter(_is_old, database.copies_folder.glob(pattern)):
             path.unlink(missing_ok=True)
 
 

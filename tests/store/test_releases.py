@@ -114,3 +114,29 @@ def test_the_copy_from_before_the_upgrade_expires(upgraded):
     os.utime(copy, (0, time.time() - erasure.COPY_DAYS * 86400 - 1))
     upgraded.store.settle()
     assert not copies(upgraded)
+
+
+@pytest.fixture
+def package_copy(new_site):
+    """A site with the backup that the package makes before each upgrade, and that backup."""
+    site = new_site()
+    site.teach("spam", UNSEEN[:1])
+    assert erasure.PACKAGE_COPY in (Path(__file__).parents[2] / "deb/DEBIAN/preinst").read_text()
+    path = site.settings.state_dir / "store" / erasure.PACKAGE_COPY
+    storage.back_up(site.store, path)
+    site.store.settle()
+    assert path.exists()
+    return site, path
+
+
+def test_the_packages_copy_goes_when_mail_is_forgotten(package_copy):
+    site, path = package_copy
+    site.teach("forget", UNSEEN[:1])
+    assert not path.exists()
+
+
+def test_the_packages_copy_expires(package_copy):
+    site, path = package_copy
+    os.utime(path, (0, time.time() - erasure.COPY_DAYS * 86400 - 1))
+    site.store.settle()
+    assert not path.exists()
