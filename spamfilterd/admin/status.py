@@ -118,10 +118,10 @@ def _add_store(report: Status, connection: Connection, settings: Settings) -> No
     elif total < _SMALL_LEDGER and (
         reason := obstacle(counted(ledger.events(connection), learning), learning)
     ):
-        advice.append(f"Labels act as corrections, but the base model waits: {reason}.")
+        advice.append(f"Labels act as corrections, but the next refit waits: {reason}.")
     elif untried and not state.pinned:
         advice.append(
-            f"Nothing: the base is refitted at {learning.retrain_labels} new labels, "
+            f"Nothing: the model is refitted at {learning.retrain_labels} new labels, "
             f"or when {FEW_LABELS} have waited {learning.retrain_hours:g} hours "
             f"and there are {WORTH_A_MODEL} of each class."
         )

@@ -40,7 +40,7 @@ def check(settings: Settings) -> None:
     )
 
 
-@click.command()
+@click.command(short_help="Apply changed settings to the running daemon.")
 @settings_options
 def reload() -> None:
     """Have the daemon take up its changed settings, lists and model file.

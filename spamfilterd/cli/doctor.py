@@ -54,7 +54,7 @@ class Checklist:
             click.echo(printable(f"    fix: {fix}"))
 
 
-@click.command()
+@click.command(short_help="Check the whole set-up, and print the fixes.")
 @click.option("--postfix-config", type=_PATH, metavar="DIR", help="Default: Postfix's own.")
 @click.option("--sendmail-config", type=_PATH, metavar="FILE", help=f"Default: {SENDMAIL_CONFIG}.")
 @click.option("--opendkim-config", type=_PATH, metavar="FILE", help=f"Default: {OPENDKIM_CONFIG}.")

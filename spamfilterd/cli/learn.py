@@ -21,7 +21,7 @@ BATCH_BYTES = 4 << 20
 Send = Callable[[list[bytes]], LessonReply]
 
 
-@click.command()
+@click.command(short_help="Teach messages as spam or ham, or forget them.")
 @click.argument("verb", type=click.Choice(["spam", "ham", "forget"], case_sensitive=False))
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
 @click.option("--user", metavar="NAME", help="Whose label this is. It acts on their own mail.")

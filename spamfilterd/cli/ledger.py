@@ -52,6 +52,8 @@ def list_labels(settings: Settings, limit: int, as_json: bool, **options: Any) -
         else:
             given = f"{local_time(row.time)} {row.label:4} {row.user}"
             say(f"{given}  {row.subject[:70]}  (label {row.number})")
+    if not shown:
+        note("No label fits. `spamfilter ledger users` lists everybody who has given one.")
 
 
 @ledger.command()
@@ -91,7 +93,10 @@ def undo(settings: Settings, dry_run: bool, **options: Any) -> None:
 @click.option("--with-history", is_flag=True, help="Also write the history of all mail.")
 @with_settings
 def backup(settings: Settings, file: Path, with_history: bool) -> None:
-    """Write the ledger and the models to FILE. It holds mail, so only you can read it."""
+    """Write the store to FILE, without held mail.
+
+    The file holds the labelled mail, so only you can read it.
+    """
     with open_store(settings, note) as store:
         storage.back_up(store, file, with_history)
     say(f"Wrote {file}")
@@ -102,11 +107,11 @@ def backup(settings: Settings, file: Path, with_history: bool) -> None:
 @click.argument("file", type=_FILE)
 @with_settings
 def restore(settings: Settings, file: Path) -> None:
-    """Replace the ledger and the models with the backup in FILE."""
+    """Replace the store with the backup in FILE. Held mail stays as it is."""
     with open_store(settings, note, create=file.is_file()) as store:
         had_history = storage.restore(store, file)
     say(f"Restored {file}")
-    note("Its history has replaced ours." if had_history else "It held no history, so ours stays.")
+    note("The history was replaced too." if had_history else "The history was left as it was.")
 
 
 @ledger.command()

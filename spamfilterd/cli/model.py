@@ -44,7 +44,7 @@ def list_models(settings: Settings, as_json: bool) -> None:
 @click.argument("name", metavar="MODEL")
 @with_settings
 def activate(settings: Settings, name: str) -> None:
-    """Use MODEL, past the gate, and pin it.
+    """Use MODEL without testing it, and keep it until `model resume`.
 
     MODEL is a number or id from `model list`, "starter", or a file from `train --output`.
     """
@@ -72,7 +72,7 @@ def resume(settings: Settings) -> None:
 @model.command()
 @with_settings
 def retrain(settings: Settings) -> None:
-    """Refit the base model from the ledger now, and put it to the gate."""
+    """Fit a new model to the stored labels now, and use it unless it does worse."""
     with open_store(settings, note) as store:
         trained = models.retrain(store)
     say(trained.summary)

@@ -51,7 +51,9 @@ def list_copies(settings: Settings, recipient: str, everything: bool, as_json: b
                 f"{details.author or '<>'} -> {copy.recipient}  {details.subject}"
             )
     if not found:
-        note("Nothing is held.")
+        whose = f" for {recipient}" if recipient else ""
+        hint = " --to takes a whole address." if recipient and not _is_whole(recipient) else ""
+        note(f"Nothing is held{whose}.{hint}")
 
 
 @quarantine.command()
@@ -59,7 +61,7 @@ def list_copies(settings: Settings, recipient: str, everything: bool, as_json: b
 @click.option("--raw", is_flag=True, help="Print the message itself, for a file or a pipe.")
 @with_settings
 def show(settings: Settings, name: str, raw: bool) -> None:
-    """Show a message's particulars and its text."""
+    """Show a message's details and its text."""
     with open_store(settings, note) as store:
         copy = copies.one(store, this_admin(), name)
         content = copies.content(store, copy)
@@ -120,6 +122,11 @@ def digest(settings: Settings) -> None:
 
     with open_store(settings, note) as store:
         say(f"Digests sent: {send_all(store, time.time())}")
+
+
+def _is_whole(address: str) -> bool:
+    """`history --to` finds a part of an address, so admins try that here too."""
+    return "@" in address.strip("@")
 
 
 def _for_each(

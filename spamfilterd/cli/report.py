@@ -20,7 +20,7 @@ _COUNTS = Figure._fields[2:]
 _NO_DOMAIN = "(no domain)"
 
 
-@click.command()
+@click.command(short_help="Count recent mail by day, domain and sender.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @click.option("--since", metavar="WHEN", callback=moment, help="An age, as 2h or 7d, or a time.")
 @click.option(

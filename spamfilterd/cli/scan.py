@@ -48,7 +48,7 @@ paths_argument = click.argument(
 )
 
 
-@click.command()
+@click.command(short_help="Score messages from files.")
 @model_option
 @json_option
 @verify_option
@@ -75,7 +75,7 @@ def scan(
     _print_each(describe, paths)
 
 
-@click.command()
+@click.command(short_help="Show the reasons for the score of a message.")
 @model_option
 @json_option
 @verify_option

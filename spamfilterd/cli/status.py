@@ -15,7 +15,7 @@ from spamfilterd.settings.load import Settings
 Status = dict[str, Any]
 
 
-@click.command()
+@click.command(short_help="Show the model, what was learnt and what to do next.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @with_settings
 def status(settings: Settings, as_json: bool) -> None:

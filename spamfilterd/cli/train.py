@@ -35,14 +35,14 @@ def _rate(context: click.Context, option: click.Parameter, text: str) -> float:
     return rate
 
 
-@click.command(context_settings={"show_default": True})
+@click.command(short_help="Train a model on mailboxes.", context_settings={"show_default": True})
 @with_sources
 @click.option(
     "--output",
     type=click.Path(readable=False, path_type=Path),
     metavar="FILE",
     help="Write the model here and touch nothing else. "
-    "Without it, the mail goes to the ledger and the model to the gate.",
+    "Without it, the mail is stored, and the model is used unless it does worse.",
 )
 @click.option(
     "--algorithm", type=click.Choice(HASHED + CLASSIC, case_sensitive=False), default="nbsvm"

@@ -157,7 +157,7 @@ class Lessons:
         notes = []
         try:
             if self._publisher.sync().needs_build:
-                notes.append("The base model is being rebuilt from the ledger.")
+                notes.append("The model is being rebuilt from the ledger.")
         except (StoreError, OSError) as error:
             notes.append(f"It is stored, but scores do not show it yet: {error}")
         if self._settings.model:

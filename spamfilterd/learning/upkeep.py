@@ -36,7 +36,7 @@ def keep_up(settings: Settings, database: Database, rebuild: bool) -> None:
         log.info("rebuilding model %d", active.number)
         refitter.rebuild(active.number)
     else:
-        log.info("refitting the base model")
+        log.info("refitting the model")
         try:
             log.info("%s", refitter.refit("refit").summary)
         except TooFewLabels as reason:

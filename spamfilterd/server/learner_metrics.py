@@ -63,10 +63,12 @@ def _families(figures: Figures) -> Iterator[Metric]:
     yield _gauge("model_unusable", "Whether the stored model cannot be used.", figures.unusable)
     yield _gauge("model_pinned", "Whether automatic refits are suspended.", figures.pinned)
     yield _gauge(
-        "corrections_active", "Labels in the correction layer.", figures.corrections_active
+        "corrections_active", "Labels that act as corrections.", figures.corrections_active
     )
     if figures.base_created is not None:
-        yield _gauge("base_model_age_seconds", "Age of the base model.", now - figures.base_created)
+        yield _gauge(
+            "base_model_age_seconds", "Age of the active model.", now - figures.base_created
+        )
     yield CounterMetricFamily(
         "spamfilterd_retrain_failures", "Refits that ended in an error.", figures.retrain_failures
     )

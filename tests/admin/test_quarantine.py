@@ -59,6 +59,7 @@ def test_each_recipient_has_a_copy_and_gets_only_their_own_once(site):
     assert message["Return-Path"] == "<sender@example.org>"
     assert site.mta.log.count("to=<bob@example.test>, relay=") <= 1
     assert [one["to"] for one in site.listed("--to", "ANN@example.test")] == ["Ann+x@example.test"]
+    assert "takes a whole address" in site.daemon.cli("quarantine", "list", "--to", "ann@").stderr
     with pytest.raises(NotFound):
         copies.one(site.store, user_actor("bob@example.test"), held["ann@example.test"].id)
 

@@ -51,6 +51,7 @@ def test_learn_corrects_every_worker_without_rejecting_and_forget_undoes_it(daem
     )
     assert daemon.metric("corrections_total", direction="to_spam") == 1
     assert "user@" in succeed(daemon, "ledger", "list") + succeed(daemon, "ledger", "users")
+    assert "No label fits" in daemon.cli("ledger", "list", "--user", "user").stderr
     assert "label 1 by user@" in succeed(
         daemon, "explain", "--user=user@example.net", input=similar
     )
