@@ -8,7 +8,6 @@ Their CPU time is that of all their processes, and of PostgreSQL's.
 """
 
 import argparse
-import random
 import statistics
 import tempfile
 import time
@@ -16,18 +15,11 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-import msgspec
-
-from benchmarks.load import mail, milter
+from benchmarks.load import mail, milter, stores
 from benchmarks.load.usage import cpu_seconds
 from spamfilterd.admin import history, report
 from spamfilterd.admin.access import OpenStore
 from spamfilterd.admin.history import Query
-from spamfilterd.base import ids
-from spamfilterd.engine.engine import Engine
-from spamfilterd.learning.history import History
-from spamfilterd.learning.history_entry import Entry
-from spamfilterd.mail.message import read_message
 from spamfilterd.server.history_feed import GATHER_SECONDS
 from spamfilterd.settings.load import load_settings
 from spamfilterd.store import history as tables
@@ -35,8 +27,8 @@ from spamfilterd.store.database import Database
 from tests.support.daemon import Daemon
 from tests.support.postgres import Postgres
 
-USERS, DAYS, BATCH = 300, 13, 5000
-USER = "user7@example.org"
+USERS = stores.user_names(300)
+USER = USERS[7]
 SEARCHES = {
     "The newest 50": (Query(), None),
     "A common word of the Subject": (Query(subject="free"), None),
@@ -47,34 +39,6 @@ SEARCHES = {
     "A user's own newest 50": (Query(), [USER]),
     "A user's own, by a Subject that is not there": (Query(subject="yesterday"), [USER]),
 }
-
-
-def fill(store, messages, count):
-    engine, chance = Engine(store.settings), random.Random(1)
-    samples = [(one, engine.assess_stored(one)) for one in map(read_message, messages[::4])]
-    writer, start = History(store.settings, store.database), time.time() - DAYS * 86400
-
-    def invented(number):
-        message, assessment = chance.choice(samples)
-        return Entry(
-            ids.id_text(ids.first_number_at(start + number * DAYS * 86400 / count)),
-            *(("spam", "tag") if assessment.score >= 5 else ("ham", "accept")),
-            queue_id=f"4Q{number:08}",
-            message_id=message.header(b"message-id").decode("latin-1"),
-            client="192.0.2.1",
-            sender=f"bounce-{number}@{message.author.domain}",
-            recipients=[f"user{chance.randrange(USERS)}@example.org"],
-            author=message.author.address,
-            author_name=message.author.name,
-            subject=message.subject[:320],
-            score=assessment.score,
-            required=5.0,
-            evidence=assessment.evidence,
-        )
-
-    for first in range(0, count, BATCH):
-        batch = list(map(invented, range(first, min(first + BATCH, count))))
-        writer.add(msgspec.msgpack.encode(batch))
 
 
 def timed(work, other_pids, times=5):
@@ -146,7 +110,7 @@ def main():
         settings = load_settings(kept.config, state_dir=kept.state_dir)
         with Database.open(settings) as database:
             store = OpenStore(settings, database, print)
-            fill(store, messages, options.entries)
+            stores.add_history(store, messages, USERS, options.entries)
             if options.postgresql:  # as autovacuum would have, over those days
                 with database.backend.engine.connect() as connection:
                     connection.execution_options(isolation_level="AUTOCOMMIT")

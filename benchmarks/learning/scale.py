@@ -9,25 +9,20 @@ import os
 import random
 import sys
 import tempfile
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
 
 from benchmarks.accuracy.common import markdown, read_corpus
 from benchmarks.learning.timing import NO_REFITS, learn, spread
+from benchmarks.load import stores
 from benchmarks.load.usage import cpu_seconds, pss_mib
-from spamfilterd.checks.site import Site as SiteRules
-from spamfilterd.learning.entries import make_taught_entry
-from spamfilterd.learning.outbound import note_sent
-from spamfilterd.learning.records import SentMail
 from spamfilterd.mail.message import read_message
 from spamfilterd.mailboxes.sources import Labelled
-from spamfilterd.store import ledger
 from tests.support.daemon import Daemon
 from tests.support.learning import Site, learner_pid
 
-USERS = [f"user{number}@example.test" for number in range(10_000)]
+USERS = stores.user_names(10_000)
 TEACHERS, LABELS_EACH, CORRESPONDENTS_EACH = USERS[:100], 500, 100
 ROUNDS, ROUND_MESSAGES, LEARN_RUNS = 11, 200, 10
 CONFIG = f'trusted_verifiers = ["mx.test"]\n{NO_REFITS}'
@@ -39,17 +34,10 @@ def proven(raw: bytes) -> bytes:
 
 
 def fill(state_dir: Path, mail: Sequence[Labelled]) -> None:
-    site, chance = Site(state_dir, settings={"trusted_verifiers": ("mx.test",)}), random.Random(0)
-    rules = SiteRules(site.settings)
-    entries = [
-        make_taught_entry(rules, read_message(proven(one.raw)), one.spam, "") for one in mail
-    ]
-    for teacher in TEACHERS:
-        with site.database.write() as connection:
-            ledger.record(connection, chance.sample(entries, LABELS_EACH), teacher)
-    friends = [f"friend{number}@example.org" for number in range(CORRESPONDENTS_EACH)]
-    for users in ledger.batches(USERS, 500):
-        note_sent(site.database, [SentMail(time.time(), one, [one], friends) for one in users])
+    site = Site(state_dir, settings={"trusted_verifiers": ("mx.test",)})
+    proven_mail = [one._replace(raw=proven(one.raw)) for one in mail]
+    stores.add_labels(site.store, proven_mail, TEACHERS, LABELS_EACH)
+    stores.add_correspondents(site.store, USERS, CORRESPONDENTS_EACH)
     site.store.publish()
     site.database.disconnect()
 

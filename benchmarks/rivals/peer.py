@@ -10,6 +10,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -67,6 +68,12 @@ class Peer:
         if done.returncode not in ok:
             raise RuntimeError(f"{argv[0]} exited {done.returncode}: {done.stderr!r}")
         return str(done.stdout, errors="replace")
+
+    def seconds_to_enter(self) -> float:
+        """What the launcher adds to the time of a command."""
+        began = time.perf_counter()
+        self.run("true")
+        return time.perf_counter() - began
 
     def spawn(self, *argv: str | Path, ready: Callable[[str], bool]) -> None:
         """Start a daemon and wait until `ready(its log so far)`."""

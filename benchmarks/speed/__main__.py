@@ -1,4 +1,4 @@
-"""Time spamfilterd and its rivals in turn, and print the table of docs/performance.md.
+"""Time spamfilterd and its rivals in turn, and print the table of docs/measurements.md.
 
 Needs root and an idle machine. Everything runs in a network namespace with only loopback.
 """
@@ -14,7 +14,14 @@ from pathlib import Path
 
 from benchmarks.rivals import debian13
 from benchmarks.rivals.peer import sandbox
-from benchmarks.speed import command_rows, milter_rows, mta_rows, verified_rows
+from benchmarks.speed import (
+    command_rows,
+    learning_rows,
+    milter_rows,
+    mta_rows,
+    store_rows,
+    verified_rows,
+)
 from benchmarks.speed.rig import Rig
 from benchmarks.speed.table import HEADING
 
@@ -32,8 +39,11 @@ ROWS = {
     "spamc": mta_rows.spamc,
     "scan": command_rows.scan,
     "scan-one": command_rows.scan_one,
+    "train-small": command_rows.train_small,
     "train": command_rows.train,
     "train-at-scale": command_rows.train_at_scale,
+    "learn": learning_rows.learn,
+    "store": store_rows.store,
 }
 QUICK_ROWS = ("plain", "commercial", "memory")
 

@@ -49,13 +49,15 @@ def scan(rig: Rig) -> Rows:
 
 
 def scan_one(rig: Rig) -> Rows:
-    path, times = rig.work / "one.eml", []
-    for raw in rig.modern[: 3 * rig.rounds]:
+    def milliseconds(raw: bytes) -> float:
+        path = rig.work / "one.eml"
         path.write_bytes(raw)
-        times.append(
-            1000 * timed(SPAMFILTER, "scan", "--json", "--model", rig.model, path, lines=1)
-        )
-    yield Bound("`scan` of one message, whole process", "ms", times, under=250)
+        return 1000 * timed(SPAMFILTER, "scan", "--json", "--model", rig.model, path, lines=1)
+
+    usual = list(map(milliseconds, rig.modern[: 3 * rig.rounds]))
+    yield Bound("`scan` of one message, whole process", "ms", usual, under=250)
+    large = [milliseconds(mail.with_attachment(10_000_000, seed)) for seed in range(rig.rounds)]
+    yield Bound("`scan` of a 10 MB message, whole process", "ms", large, under=1000)
 
 
 def run_training(rig: Rig, ham: Path, spam: Path) -> tuple[float, float]:
@@ -95,6 +97,15 @@ def train(rig: Rig) -> Rows:
         ours.append(run_training(rig, folder / "ham", folder / "spam")[0])
     pairs = [(seconds, theirs) for seconds in ours]
     yield Ratio("`train` on `enron`, wall time", "rspamd", "s", pairs, at_most=1 / 5)
+
+
+def train_small(rig: Rig) -> Rows:
+    ham, spam = (
+        write_mbox(rig.work / label, list(map(read, (rig.training / label).iterdir()))[:100])
+        for label in LABELS
+    )
+    seconds = [run_training(rig, ham, spam)[0] for _ in range(rig.rounds)]
+    yield Bound("`train` on 200 messages, wall time", "s", seconds, under=5)
 
 
 def train_at_scale(rig: Rig) -> Rows:

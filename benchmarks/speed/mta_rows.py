@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
-from benchmarks.load import smtp
+from benchmarks.load import mail, smtp
 from benchmarks.load.memory_disk import temporary_files_in_memory
 from benchmarks.speed.milter_rows import RSPAMD
 from benchmarks.speed.rig import RSPAMD_MILTER_PORT, Rig
@@ -67,22 +67,28 @@ def sendmail(rig: Rig) -> Rows:
         )
 
 
-def spamc(rig: Rig) -> Rows:
-    def round_trip_ms(path: Path | str, number: int) -> float:
-        times = []
-        for raw in rig.batch(rig.plain, 25, number):
-            began = time.perf_counter()
-            done = subprocess.run(["spamc", "-x", "-U", path], input=raw, capture_output=True)
-            times.append(1000 * (time.perf_counter() - began))
-            if b"X-Spam-Status" not in done.stdout:
-                raise RuntimeError(f"spamc got no verdict from {path}: {done.stderr!r}")
-        return median(times)
+def round_trip_ms(path: Path | str, messages: list[bytes]) -> float:
+    times = []
+    for raw in messages:
+        began = time.perf_counter()
+        command = ["spamc", "-x", "-s", str(len(raw) + 1), "-U", path]
+        done = subprocess.run(command, input=raw, capture_output=True)
+        times.append(1000 * (time.perf_counter() - began))
+        if b"X-Spam-Status" not in done.stdout:
+            raise RuntimeError(f"spamc got no verdict from {path}: {done.stderr!r}")
+    return median(times)
 
-    with rig.spamassassin() as spamassassin, rig.daemon("spamd", spamd="unix") as daemon:
+
+def spamc(rig: Rig) -> Rows:
+    def row(name: str, batch: Callable[[int], list[bytes]], target: float | None) -> Ratio:
         pairs = in_turn(
             rig.rounds,
-            lambda number: round_trip_ms(daemon.spamd.removeprefix("unix:"), number),
-            lambda number: round_trip_ms(spamassassin.socket, number),
+            lambda number: round_trip_ms(daemon.spamd.removeprefix("unix:"), batch(number)),
+            lambda number: round_trip_ms(spamassassin.socket, batch(number)),
         )
-        work = "`spamc` round trip, whole process"
-        yield Ratio(work, "SpamAssassin's spamd", "ms", list(pairs), at_most=1 / 50)
+        work = f"`spamc` round trip, whole process, {name}"
+        return Ratio(work, "SpamAssassin's spamd", "ms", list(pairs), at_most=target)
+
+    with rig.spamassassin() as spamassassin, rig.daemon("spamd", spamd="unix") as daemon:
+        yield row("`spamassassin/test`", lambda number: rig.batch(rig.plain, 25, number), 1 / 50)
+        yield row("10 MB attachment", lambda seed: [mail.with_attachment(10_000_000, seed)], None)

@@ -37,7 +37,7 @@ class Ratio:
     unit: str
     pairs: list[tuple[float, float]]
     at_most: float | None = None
-    at_least: float | None = None
+    under: float | None = None  # a bound on our own figure
 
     def __str__(self) -> str:
         ratios = [ours / theirs for ours, theirs in self.pairs]
@@ -46,8 +46,9 @@ class Ratio:
         target = met = ""
         if self.at_most:
             target, met = f"at most {self.at_most:.3g}", "yes" if ratio <= self.at_most else "no"
-        if self.at_least:
-            target, met = f"at least {self.at_least:g}", "yes" if ratio >= self.at_least else "no"
+        if self.under:
+            is_met = median(ours for ours, _ in self.pairs) < self.under
+            target, met = f"under {self.under:,g} {self.unit}", "yes" if is_met else "no"
         sides = [f"{figure(median(side))} {self.unit}" for side in zip(*self.pairs, strict=True)]
         cells = [self.work, self.beside, *sides, f"**{ratio:.3f}**{spread}", target, met]
         return f"| {' | '.join(cells)} |"
