@@ -64,8 +64,13 @@ def add_labels(
     site, chance = Site(store.settings), random.Random(0)
     entries = [make_taught_entry(site, read_message(one.raw), one.spam, "") for one in mail]
     for teacher in teachers:
+        # Users seldom label the same message, so each of these stands for a new one.
+        theirs = [
+            entry._replace(fingerprint=chance.randbytes(len(entry.fingerprint) // 2).hex())
+            for entry in chance.sample(entries, each)
+        ]
         with store.database.write() as connection:
-            ledger.record(connection, chance.sample(entries, each), teacher)
+            ledger.record(connection, theirs, teacher)
 
 
 def add_correspondents(store: OpenStore, users: Sequence[str], each: int) -> None:

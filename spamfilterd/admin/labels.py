@@ -46,7 +46,7 @@ def select(user: str | None = None, since: float | None = None, train: bool = Fa
 def newest(store: OpenStore, selection: Selection, limit: int, skip: int = 0) -> list[ListedLabel]:
     """Oldest first, and without the `skip` newest."""
     with store.database.read() as connection:
-        shown = ledger.events(connection, selection)[-limit - skip : -skip or None]
+        shown = ledger.newest(connection, selection, limit, skip)[::-1]
         mail = ledger.contents(connection, [label.fingerprint for label in shown])
         subjects = {stored.fingerprint: read_message(stored.raw).subject for stored in mail}
     return [
@@ -54,7 +54,7 @@ def newest(store: OpenStore, selection: Selection, limit: int, skip: int = 0) ->
             label.id,
             label.taught,
             "spam" if label.spam else "ham",
-            _shown_teacher(label),
+            _shown_teacher(label.teacher, label.bulk),
             subjects[label.fingerprint],
             label.fingerprint,
         )
@@ -69,9 +69,12 @@ def given(store: OpenStore, selection: Selection) -> list[Label]:
 
 def tallies(store: OpenStore, selection: Selection) -> list[Tally]:
     """The busiest teacher first."""
-    labels = given(store, selection)
-    counts = Counter((_shown_teacher(label), label.spam) for label in labels)
-    latest = {_shown_teacher(label): label.taught for label in labels}
+    with store.database.read() as connection:
+        rows = sorted(ledger.by_teacher(connection, selection), key=lambda row: row.latest)
+    counts: Counter[tuple[str, bool]] = Counter()
+    for row in rows:
+        counts[_shown_teacher(row.teacher, row.bulk), row.spam] += row.labels
+    latest = {_shown_teacher(row.teacher, row.bulk): row.latest for row in rows}
     found = [Tally(name, counts[name, False], counts[name, True], latest[name]) for name in latest]
     return sorted(found, key=lambda tally: -tally.ham - tally.spam)
 
@@ -121,5 +124,5 @@ def teach_one(store: OpenStore, actor: Actor, raw: bytes, spam: bool) -> str:
     return f"Learnt as {kind}: its score went from {change.before:.1f} to {change.after:.1f}."
 
 
-def _shown_teacher(label: Label) -> str:
-    return label.teacher or ("(train)" if label.bulk else "(admin)")
+def _shown_teacher(teacher: str, is_imported: bool) -> str:
+    return teacher or ("(train)" if is_imported else "(admin)")

@@ -74,32 +74,22 @@ def report(store: OpenStore, since: float | None = None, top: int = 10) -> Repor
         _summed(tallies, by_domain=False),
         sorted(_summed(undated, by_domain=True), key=lambda figure: -figure.messages),
         _summed(tallies, by_domain=True),
-        top_senders(store, since, limit=top),
-        top_senders(store, since, only_spam=True, limit=top),
+        *_top_senders(store, history.Filter(ids.first_number_at(since or 0)), top),
         _trial(store, tallies, since, top),
     )
 
 
-def figures(store: OpenStore, since: float | None = None) -> list[Figure]:
-    """For each day and domain. A message to several domains counts for each."""
-    return _summed(list(_tallies(store, since)), by_domain=True)
-
-
-def days(store: OpenStore, since: float | None = None) -> list[Figure]:
-    """For each day that had mail, over all domains."""
-    return _summed(list(_tallies(store, since)), by_domain=False)
-
-
-def top_senders(
-    store: OpenStore, since: float | None = None, only_spam: bool = False, limit: int = 10
-) -> list[Sender]:
-    """The From addresses that sent us the most messages, or the most spam."""
-    return _senders(store, history.Filter(ids.first_number_at(since or 0)), only_spam, limit)
-
-
-def _senders(store: OpenStore, wanted: history.Filter, by_spam: bool, limit: int) -> list[Sender]:
+def _top_senders(
+    store: OpenStore, wanted: history.Filter, limit: int
+) -> tuple[list[Sender], list[Sender]]:
+    """The From addresses that sent us the most messages, and those that sent the most spam."""
     with store.database.read() as connection:
-        return list(map(Sender._make, history.top_authors(connection, wanted, by_spam, limit)))
+        found = sorted(map(Sender._make, history.top_authors(connection, wanted, limit)))
+    spammers = [sender for sender in found if sender.spam]
+    return (
+        sorted(found, key=lambda sender: -sender.messages)[:limit],
+        sorted(spammers, key=lambda sender: -sender.spam)[:limit],
+    )
 
 
 def _tallies(store: OpenStore, since: float | None) -> Iterator[tuple[str, Any]]:
@@ -136,7 +126,8 @@ def _trial(store: OpenStore, tallies: Tallies, since: float | None, top: int) ->
     def disagreement(ours: str, other: str) -> Disagreement:
         wanted = history.Filter(ids.first_number_at(since or 0), verdict=ours, other=other)
         newest = search(store, Query(verdict=ours, other=other, since=since), limit=top).entries
-        return Disagreement(counts[ours, other], _senders(store, wanted, False, top), newest)
+        senders, _ = _top_senders(store, wanted, top)
+        return Disagreement(counts[ours, other], senders, newest)
 
     return Trial(
         counts["ham", "ham"],

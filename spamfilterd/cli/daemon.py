@@ -1,7 +1,6 @@
 """The `spamfilterd` program. A fault in the set-up ends it with one line and exit status 1."""
 
 import contextlib
-import gc
 import signal
 import socket
 from functools import partial
@@ -13,6 +12,7 @@ import click
 from spamfilterd import __version__
 from spamfilterd.base import log
 from spamfilterd.base.errors import SpamfilterError
+from spamfilterd.base.importing import lasting_imports
 from spamfilterd.cli.terminal import printable
 from spamfilterd.server import process
 from spamfilterd.server.sockets import Sockets
@@ -66,11 +66,8 @@ def main(**flags: Any) -> None:
         with contextlib.ExitStack() as closing:
             settings = load_settings(**flags)
             sockets = Sockets(settings, closing)
-            gc.disable()  # imports make no garbage, and collecting slows them by a tenth
-            from spamfilterd.server.supervisor import Supervisor
-
-            gc.freeze()
-            gc.enable()
+            with lasting_imports():
+                from spamfilterd.server.supervisor import Supervisor
             Supervisor(settings, sockets, partial(load_settings, **flags), _serve_console).run()
     except SpamfilterError as error:
         raise click.ClickException(printable(str(error))) from error

@@ -15,6 +15,7 @@ import click
 
 from spamfilterd import __version__
 from spamfilterd.base.errors import SpamfilterError
+from spamfilterd.base.importing import lasting_imports
 from spamfilterd.cli.options import settings_options
 from spamfilterd.cli.terminal import printable
 
@@ -46,7 +47,8 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMAND_MODULES:
             return None
-        module = importlib.import_module(f"spamfilterd.cli.{COMMAND_MODULES[cmd_name]}")
+        with lasting_imports():
+            module = importlib.import_module(f"spamfilterd.cli.{COMMAND_MODULES[cmd_name]}")
         command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         return command
 

@@ -63,4 +63,4 @@ def _corrected_by(shift: float) -> Evidence:
     """Corrections have passed no gate, so they can save a message but never get it refused."""
     test = "LEARNT_SPAM" if shift > 0 else "LEARNT_HAM"
     test = test if abs(shift) >= NOTABLE_POINTS else ""
-    return Evidence("correction", "the trend of recent labels", shift, test, tag_only=shift > 0)
+    return Evidence("correction", "what recent labels suggest", shift, test, tag_only=shift > 0)

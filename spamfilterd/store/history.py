@@ -8,7 +8,7 @@ from the newest row. Its work is at most linear in the rows between its two ids.
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, func, or_, select
+from sqlalchemy import ColumnElement, Connection, func, or_, select, union
 
 from spamfilterd.store.backend import Backend
 from spamfilterd.store.schema import history, history_entries
@@ -134,17 +134,23 @@ def tally(connection: Connection, first_id: int, end_id: int) -> Sequence[Any]:
     return connection.execute(query.where(history.c.id >= first_id, history.c.id < end_id)).all()
 
 
-def top_authors(connection: Connection, wanted: Filter, by_spam: bool, limit: int) -> Sequence[Any]:
-    """Of inbound mail: each author, with the number of messages and of spam."""
-    messages, spam = func.count(), func.count().filter(history.c.verdict == "spam")
-    rank = spam if by_spam else messages
-    query = (
-        select(history.c.author, messages, spam)
+def top_authors(connection: Connection, wanted: Filter, limit: int) -> Sequence[Any]:
+    """Of inbound mail: those who sent the most messages or the most spam, `limit` of each.
+
+    A row is an author, with the number of messages and of spam. They come in no order.
+    """
+    spam = func.count().filter(history.c.verdict == "spam")
+    authors = (
+        select(history.c.author, func.count().label("messages"), spam.label("spam"))
         .where(history.c.id >= wanted.first_id, ~history.c.is_outbound, *_conditions(wanted))
         .group_by(history.c.author)
-        .having(rank > 0)
+        .cte()  # which both databases work out only once
     )
-    return connection.execute(query.order_by(rank.desc(), history.c.author).limit(limit)).all()
+    tops = [
+        select(authors).order_by(rank.desc(), authors.c.author).limit(limit).subquery().select()
+        for rank in (authors.c.messages, authors.c.spam)
+    ]
+    return connection.execute(union(*tops)).all()
 
 
 def total_size(connection: Connection) -> int:

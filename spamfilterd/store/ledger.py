@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from sqlalchemy import Connection, exists, func, or_, select
+from sqlalchemy import ColumnElement, Connection, case, exists, func, or_, select
 
 from spamfilterd.store.database import read_state, update_state
 from spamfilterd.store.schema import labels, messages
@@ -158,29 +158,42 @@ def delete(connection: Connection, doomed: Sequence[Label]) -> None:
 
 def events(connection: Connection, selection: Selection = EVERYTHING) -> list[Label]:
     """Labels, overruled or not, oldest first."""
-    query = select(labels).order_by(labels.c.id)
+    query = select(labels).where(*_conditions(selection)).order_by(labels.c.id)
+    return list(map(Label._make, connection.execute(query).all()))
+
+
+def newest(connection: Connection, selection: Selection, limit: int, skip: int) -> list[Label]:
+    """Newest first."""
+    query = select(labels).where(*_conditions(selection)).order_by(labels.c.id.desc())
+    return list(map(Label._make, connection.execute(query.limit(limit).offset(skip))))
+
+
+def by_teacher(connection: Connection, selection: Selection) -> Sequence[Any]:
+    """The number of `labels` and the `latest` time, for each `teacher`, `bulk` and `spam`."""
+    kind = labels.c.teacher, labels.c.bulk, labels.c.spam
+    query = select(*kind, func.count().label("labels"), func.max(labels.c.taught).label("latest"))
+    return connection.execute(query.where(*_conditions(selection)).group_by(*kind)).all()
+
+
+def _conditions(selection: Selection) -> Iterator[ColumnElement[bool]]:
     if selection.teacher is not None:
-        query = query.filter_by(teacher=selection.teacher)
+        yield labels.c.teacher == selection.teacher
     if selection.since is not None:
-        query = query.where(labels.c.taught >= selection.since)
+        yield labels.c.taught >= selection.since
     if selection.bulk is not None:
-        query = query.filter_by(bulk=selection.bulk)
+        yield labels.c.bulk == selection.bulk
     if selection.fingerprints is not None:
-        query = query.where(labels.c.fingerprint.in_(selection.fingerprints))
+        yield labels.c.fingerprint.in_(selection.fingerprints)
     if selection.through is not None:
-        query = query.where(labels.c.id <= selection.through)
-    return [Label._make(row) for row in connection.execute(query)]
+        yield labels.c.id <= selection.through
 
 
 def counts(connection: Connection, trusted: Collection[str] = (ADMIN,)) -> dict[str, int]:
     """Messages by their newest label. One that is imported or from `trusted` outranks the rest."""
-    other = labels.alias("other")
-    ours, theirs = (one.c.bulk | one.c.teacher.in_(trusted) for one in (labels, other))
-    outranked = exists().where(
-        other.c.fingerprint == labels.c.fingerprint,
-        (theirs & ~ours) | ((theirs | ~ours) & (other.c.id > labels.c.id)),
-    )
-    query = select(labels.c.spam, func.count()).where(~outranked).group_by(labels.c.spam)
+    trusted_id = case((labels.c.bulk | labels.c.teacher.in_(trusted), labels.c.id))
+    deciding = func.coalesce(func.max(trusted_id), func.max(labels.c.id))
+    is_deciding = labels.c.id.in_(select(deciding).group_by(labels.c.fingerprint).correlate(None))
+    query = select(labels.c.spam, func.count()).where(is_deciding).group_by(labels.c.spam)
     found = dict(connection.execute(query).all())
     return {"ham": found.get(False, 0), "spam": found.get(True, 0)}
 
