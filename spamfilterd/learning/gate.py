@@ -59,7 +59,8 @@ class Judgement(msgspec.Struct, frozen=True):
         return (
             f"{self.reason}; on {self.ham} ham and {self.spam} spam that it had not seen, it "
             f"flagged {self.candidate.false_positives} ham and missed {self.candidate.missed} "
-            f"spam, against {self.active.false_positives} and {self.active.missed}"
+            f"spam, against {self.active.false_positives} and {self.active.missed} "
+            "for the model in use then"
         )
 
 
