@@ -98,6 +98,12 @@ def stored_envelope(headers: Headers, relays: Networks) -> Envelope:
     return Envelope()
 
 
+def is_inside_hop(received: bytes) -> bool:
+    """Whether a Received field's client had a loopback or private address, and did not log in."""
+    address, _ = _received_from(received)
+    return bool(address) and address in _PRIVATE
+
+
 def _hops(headers: Headers) -> Iterator[tuple[str, str]]:
     fields = (value for name, value in headers if name == b"received")
     return map(_received_from, islice(fields, MAX_RELAYS))

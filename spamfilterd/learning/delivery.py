@@ -1,11 +1,14 @@
 """What a delivered copy shows of its delivery: whose address it came to, and what we called it.
 
-Only the fields that the site's own servers put on top are believed. Nothing is raised.
+Only the fields that the site's own servers put on top are believed, so a sender cannot name a
+recipient. The user who teaches can edit any field: personal.py guards against that. Nothing is
+raised.
 """
 
 import re
 from collections.abc import Iterator
 
+from spamfilterd.checks.client import is_inside_hop
 from spamfilterd.mail import addresses
 from spamfilterd.mail.message import Message
 from spamfilterd.mail.threads import person
@@ -14,6 +17,7 @@ MAX_ADDRESSES = 5
 _RECIPIENT_FIELDS = (b"x-original-to", b"delivered-to", b"envelope-to")
 _FOR = re.compile(rb"(?i)\sfor\s+<?([^\s<>;]{1,254}@[^\s<>;]{1,254})>?[^<@;]{0,100};")
 _BY_SMTP = re.compile(rb"(?i)\swith\s+(?:E|UTF8)?SMTP")
+_BY_LMTP = re.compile(rb"(?i)\swith\s+(?:UTF8)?LMTP")
 
 
 def our_verdict(message: Message) -> bool | None:
@@ -39,7 +43,7 @@ def delivered_to(message: Message, login: str) -> list[str]:
 
 
 def _recipient_fields(message: Message) -> Iterator[bytes]:
-    """Down to the Received field with which the message came in, just below our own fields."""
+    """Down to the Received field with which the message came in. The sender wrote the rest."""
     is_above_ours = our_verdict(message) is not None
     for name, value in message.headers:
         if name in _RECIPIENT_FIELDS:
@@ -49,5 +53,12 @@ def _recipient_fields(message: Message) -> Iterator[bytes]:
         elif name == b"received":
             if recipient := _FOR.search(value, 0, addresses.MAX_FIELD_BYTES):
                 yield recipient[1]
-            if not is_above_ours and _BY_SMTP.search(value, 0, addresses.MAX_FIELD_BYTES):
+            # In mail that we did not score, the sender may have forged our fields further down.
+            if not (_is_final_delivery(value) or (is_above_ours and is_inside_hop(value))):
                 return
+
+
+def _is_final_delivery(received: bytes) -> bool:
+    """A client can get some text of its own into the field, so any mention of SMTP settles it."""
+    field = received[: addresses.MAX_FIELD_BYTES]
+    return bool(_BY_LMTP.search(field)) and not _BY_SMTP.search(field)

@@ -2,8 +2,12 @@
 
 A manifest says what the files hold, so a new label rewrites only its teacher's, even after a
 restart. The manifest is written last. Raises StoreError or OSError.
+
+A user's other addresses come from the fields of mail that they taught, which they can forge. So an
+address never counts as theirs if it is known to be a colleague's.
 """
 
+import pwd
 from collections import defaultdict
 from pathlib import Path
 
@@ -17,12 +21,14 @@ from spamfilterd.learning.influence import trusted_teachers
 from spamfilterd.model.memory import remember
 from spamfilterd.model.personal import Personal, PersonalFiles
 from spamfilterd.settings.load import Settings
-from spamfilterd.store import recent
+from spamfilterd.store import ledger, outbound, recent
 from spamfilterd.store.ownership import as_owner, make_folder
 from spamfilterd.store.recent import Activity
 
-FORMAT = 1
+FORMAT = 2
 MAX_ADDRESSES = 100  # of one user, besides the login
+# Debian gives these to people. Mail for other accounts, such as root, goes to somebody by an alias.
+_PEOPLES_UIDS = range(1000, 60000)
 
 
 class _User(msgspec.Struct, frozen=True, array_like=True):
@@ -33,7 +39,7 @@ class _User(msgspec.Struct, frozen=True, array_like=True):
 class _Manifest(msgspec.Struct):
     version: tuple[int, int] = (0, 0)  # FORMAT, and the store's count of replacements
     users: dict[str, _User] = {}
-    trusted: list[str] = []
+    aliases: dict[str, list[str]] = {}  # the users behind each address
 
 
 class PersonalPublisher:
@@ -44,7 +50,7 @@ class PersonalPublisher:
 
     def publish(self, connection: Connection, describer: Describer, replacements: int) -> None:
         old = self._read_manifest()
-        new = _Manifest((FORMAT, replacements), {}, sorted(self._trusted))
+        new = _Manifest((FORMAT, replacements), {})
         with as_owner(self._state_dir):
             make_folder(self._files.folder, 0o750)
         is_current = old.version == new.version
@@ -55,9 +61,10 @@ class PersonalPublisher:
             if known is None or known.activity != activity or not is_current:
                 known = _User(activity, self._write_user(connection, describer, login))
             new.users[login] = known
+        new.aliases = self._aliases(connection, new.users)
         if new == old:
             return
-        before, now = _aliases(old), _aliases(new)
+        before, now = old.aliases, new.aliases
         for address, logins in now.items():
             if before.get(address) != logins or not is_current:
                 self._write(self._files.path(address), Personal(logins=tuple(logins)))
@@ -70,7 +77,27 @@ class PersonalPublisher:
         memory = remember(describer.describe(connection, labels, is_personal=True))
         self._write(self._files.path(login), Personal(memory))
         addresses = (address for label in labels for address in label.recipients.split())
-        return list(dict.fromkeys(addresses))[:MAX_ADDRESSES]
+        claimed = list(dict.fromkeys(addresses))[:MAX_ADDRESSES]
+        return [address for address in claimed if not _is_another_system_user(address, login)]
+
+    def _aliases(self, connection: Connection, users: dict[str, _User]) -> dict[str, list[str]]:
+        """The users behind each address. One that is somebody's login belongs to nobody else."""
+        teachers = {*users, *self._trusted}
+        claims = [
+            (login, address, _as_login(address, login))
+            for login, user in users.items()
+            for address in user.addresses
+            if address not in teachers
+        ]
+        logins = set(teachers)
+        for names in ledger.batches(list({owner for _, _, owner in claims} - teachers)):
+            logins.update(outbound.find_accounts(connection, names))
+            logins.update(ledger.import_owners(connection, names))
+        found = defaultdict(list)
+        for login, address, owner in claims:
+            if owner == login or owner not in logins:
+                found[address].append(login)
+        return dict(found)
 
     def _delete_all_but(self, names: set[str], earlier: set[str] | None) -> None:
         if earlier is None:  # we cannot tell what is there
@@ -92,11 +119,16 @@ class PersonalPublisher:
             write_atomically(Path(path), msgspec.msgpack.encode(content), 0o640)
 
 
-def _aliases(manifest: _Manifest) -> dict[str, list[str]]:
-    """The users behind each address. One that is a teacher's login belongs to nobody else."""
-    found = defaultdict(list)
-    for login, user in manifest.users.items():
-        for address in user.addresses:
-            if address not in manifest.users and address not in manifest.trusted:
-                found[address].append(login)
-    return found
+def _as_login(address: str, like: str) -> str:
+    """The login that would own this address. A site's logins are all addresses, or all names."""
+    return address if "@" in like else address.rpartition("@")[0]
+
+
+def _is_another_system_user(address: str, login: str) -> bool:
+    name = address.rpartition("@")[0]
+    if "@" in login or name == login:
+        return False
+    try:
+        return pwd.getpwnam(name).pw_uid in _PEOPLES_UIDS
+    except KeyError:
+        return False

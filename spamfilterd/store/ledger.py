@@ -175,6 +175,12 @@ def by_teacher(connection: Connection, selection: Selection) -> Sequence[Any]:
     return connection.execute(query.where(*_conditions(selection)).group_by(*kind)).all()
 
 
+def import_owners(connection: Connection, among: Sequence[str]) -> Sequence[str]:
+    """Those of these users whose mailboxes were imported."""
+    query = select(labels.c.teacher).where(labels.c.teacher.in_(among), labels.c.bulk)
+    return connection.scalars(query.distinct()).all()
+
+
 def _conditions(selection: Selection) -> Iterator[ColumnElement[bool]]:
     if selection.teacher is not None:
         yield labels.c.teacher == selection.teacher
