@@ -17,6 +17,7 @@ from spamfilterd.cli.terminal import note, say
 from spamfilterd.settings.load import Settings
 
 _FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
+_NONE_FITS = "No label fits. `spamfilter ledger users` lists everybody who has given one."
 
 
 def _selecting(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -53,7 +54,7 @@ def list_labels(settings: Settings, limit: int, as_json: bool, **options: Any) -
             given = f"{local_time(row.time)} {row.label:4} {row.user}"
             say(f"{given}  {row.subject[:70]}  (label {row.number})")
     if not shown:
-        note("No label fits. `spamfilter ledger users` lists everybody who has given one.")
+        note(_NONE_FITS)
 
 
 @ledger.command()
@@ -86,6 +87,8 @@ def undo(settings: Settings, dry_run: bool, **options: Any) -> None:
     spam = sum(label.spam for label in undone)
     deed = "Would undo" if dry_run else "Undid"
     say(f"{deed} {len(undone) - spam:,} ham and {spam:,} spam labels.")
+    if not undone:
+        note(_NONE_FITS)
 
 
 @ledger.command()

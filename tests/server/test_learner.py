@@ -95,6 +95,7 @@ def test_the_daemon_refits_by_itself_and_the_admin_can_overrule_it(daemon):
     assert active() == (refitted, False)
     assert succeed(daemon, "model", "list").splitlines()[-1].startswith("*")
     assert "Undid 40 ham and 40 spam" in succeed(daemon, "ledger", "undo", "--since", "1h")
+    assert "No label fits" in daemon.cli("ledger", "undo", "--user", "nobody").stderr
     assert active() == (starter, False)
 
 
