@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from spamfilterd.evaluation.held_out import held_out_errors
 from spamfilterd.learning.corrections import tally
-from spamfilterd.learning.gate import Judgement
+from spamfilterd.learning.gate import ONLY_MISTAKES, Judgement
 from spamfilterd.learning.influence import (
     FEW_LABELS,
     WORTH_A_MODEL,
@@ -20,10 +20,15 @@ from spamfilterd.settings.load import Settings
 from spamfilterd.store import hosts, ledger, models, outbound
 from spamfilterd.store.backend import StoreError
 from spamfilterd.store.database import Database, read_state
+from spamfilterd.store.schema import STARTER
 
 HAM_TO_SHOW_BUDGET = 3000
 _SMALL_LEDGER = 5000  # read whole, to say what keeps the daemon from refitting
 _FIRST_STEP = "Teach it your mail: spamfilter train --ham PATH --spam PATH, or spamfilter learn."
+_NEEDS_IMPORT = (
+    "Import ordinary mail with `spamfilter train`. Junk moves and other reports of mistakes "
+    "correct scores at once, but no new model is made from them alone."
+)
 
 Status = dict[str, Any]
 
@@ -101,25 +106,34 @@ def _add_store(report: Status, connection: Connection, settings: Settings) -> No
         f"Change the password of {one['account']}, then run `spamfilter account clear` on it."
         for one in report["suspect_accounts"]
     ]
+    has_import = bool(ledger.newest(connection, ledger.Selection(bulk=True), limit=1, skip=0))
+    needs_import = active.number == STARTER and not has_import
     if judged := [row for row in recipes if row.gate]:
         judgement = msgspec.json.decode(judged[-1].gate, type=Judgement)
         number, text = judged[-1].number, judgement.describe()
         report["gate"] = {"model": number, "summary": text, **msgspec.to_builtins(judgement)}
         if not judgement.passed and number > active.number:
-            advice.append(f"Model {number} was refused: look for wrong labels with `ledger users`.")
+            if judgement.reason == ONLY_MISTAKES:
+                needs_import = True
+            else:
+                advice.append(
+                    f"Model {number} was refused: look for wrong labels with `ledger users`."
+                )
     if state.pinned:
         advice.append("Run `spamfilter model resume` to let new models go live again.")
     advice += [
         f"Check host {one['name']}: it is behind." for one in report["hosts"] if one["behind"]
     ]
     total = sum(counts.values())
+    if total and needs_import:
+        advice.append(_NEEDS_IMPORT)
     if not total:
         advice.append(_FIRST_STEP)
     elif total < _SMALL_LEDGER and (
         reason := obstacle(counted(ledger.events(connection), learning), learning)
     ):
         advice.append(f"Labels act as corrections, but the next refit waits: {reason}.")
-    elif untried and not state.pinned:
+    elif untried and not state.pinned and not needs_import:
         advice.append(
             f"Nothing: the model is refitted at {learning.retrain_labels} new labels, "
             f"or when {FEW_LABELS} have waited {learning.retrain_hours:g} hours "

@@ -25,6 +25,10 @@ MAX_LABELS_FOR_ALL_FOLDS = 2000  # each fold is one more fit
 _CHECKED_FOR_SWAPS = 200  # of a class
 _CLEARLY = 1.645  # standard errors
 _TOLERATED_RELAPSE = 0.2  # in cost per message, on mail that the active model was fitted to
+ONLY_MISTAKES = (
+    "the new ham looks like spam, and the spam like ham: either they are swapped, or "
+    "they are the model's mistakes alone and it needs ordinary mail from `train` too"
+)
 
 
 class Tried(NamedTuple):
@@ -127,10 +131,7 @@ def _swap(
     if len(new) > settled and is_inverted(
         [(one.label.spam, one.base) for one in score(_newest(new, _CHECKED_FOR_SWAPS))]
     ):
-        return (
-            "the new ham looks like spam, and the spam like ham: either they are swapped, or "
-            "they are the model's mistakes alone and it needs ordinary mail from `train` too"
-        )
+        return ONLY_MISTAKES
     return ""
 
 
