@@ -114,7 +114,7 @@ def restore(settings: Settings, file: Path) -> None:
     with open_store(settings, note, create=file.is_file()) as store:
         had_history = storage.restore(store, file)
     say(f"Restored {file}")
-    note("The history was replaced too." if had_history else "The history was left as it was.")
+    note("Its history was restored too." if had_history else "It held no history to restore.")
 
 
 @ledger.command()

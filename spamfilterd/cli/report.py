@@ -30,7 +30,7 @@ _NO_DOMAIN = "(no domain)"
 def report(settings: Settings, as_json: bool, since: float | None, top: int) -> None:
     """Count the history's messages by day and domain, and name the top senders.
 
-    After a trial with observe_only, also show where we and the old filter disagree.
+    After a trial with observe_only, also show where the two filters disagree.
     """
     with open_store(settings, note) as store:
         found = reports.report(store, since, top)
@@ -84,15 +84,16 @@ def _trial(trial: Trial) -> Iterator[str]:
     compared = agreed + trial.only_we.messages + trial.only_other.messages
     yield ""
     yield (
-        f"In the trial, we and the old filter agree on {agreed:,} of {compared:,} messages: "
+        f"In the trial, the two filters agree on {agreed:,} of {compared:,} messages: "
         f"{trial.both_ham:,} ham and {trial.both_spam:,} spam."
     )
     if trial.unmarked:
         yield f"It left no verdict on {trial.unmarked:,}, which are counted as its ham."
     if trial.unmarked == compared:
         yield "Check that it runs before spamfilterd, and writes X-Spam-Status or X-Spam."
-    for who, side in (("we call", trial.only_we), ("the old filter calls", trial.only_other)):
+    for who, side in (("spamfilterd", trial.only_we), ("the old filter", trial.only_other)):
         if side.messages:
-            yield from _senders(f"Only {who} {side.messages:,} spam. Their senders:", side.senders)
+            title = f"Only {who} calls {side.messages:,} of them spam. Their senders:"
+            yield from _senders(title, side.senders)
             yield "The newest:"
             yield from map(summary_line, side.newest)

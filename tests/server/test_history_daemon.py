@@ -60,7 +60,7 @@ def test_a_trial_is_summed_up_and_no_days_erases_it(tmp_path):
             "have been delivered, marked" in daemon.cli("history", listed(daemon)[1]["id"]).stdout
         )
         text = daemon.cli("report").stdout
-        assert "agree on 1 of 2" in text and "Only we call 1 spam" in text
+        assert "agree on 1 of 2" in text and "Only spamfilterd calls 1 of them spam" in text
         trial = json.loads(daemon.cli("report", "--json", "--since", "1d").stdout)["trial"]
         assert trial["only_we"]["newest"][0]["would"] == "tag"
 
