@@ -22,10 +22,7 @@ def corpus(directory: Path) -> list[bytes]:
 
 
 def commercial_html(corpora: Path) -> list[bytes]:
-    """Mail with much markup and little text, from the senders that were not used for profiling.
-
-    Senders are sorted by name and counted from 0. Those in the even places were profiled on.
-    """
+    """Mail with much markup and little text, from every other sender in the order of names."""
     by_sender: dict[str, list[bytes]] = {}
     for path in sorted(corpora.glob("modern/ham/campaign-letters-*")):
         raw = read(path)
@@ -33,6 +30,15 @@ def commercial_html(corpora: Path) -> list[bytes]:
     for path in sorted(corpora.glob("transactional/ham/promo-*")):  # these have no From
         by_sender.setdefault(path.name.rpartition("-")[0], []).append(read(path))
     mail = [raw for sender in sorted(by_sender)[1::2] for raw in by_sender[sender]]
+    random.Random(0).shuffle(mail)
+    return mail
+
+
+def html_notices(corpora: Path) -> list[bytes]:
+    """Receipts and account notices from three programs' templates. Nothing was tuned on them."""
+    names = ("bitwarden", "odoo", "prestashop")
+    paths = [path for name in names for path in corpora.glob(f"transactional/ham/app-{name}-*")]
+    mail = list(map(read, sorted(paths)))
     random.Random(0).shuffle(mail)
     return mail
 

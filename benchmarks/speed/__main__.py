@@ -28,6 +28,7 @@ from benchmarks.speed.table import HEADING
 ROWS = {
     "plain": milter_rows.plain,
     "commercial": milter_rows.commercial,
+    "notices": milter_rows.notices,
     "modern": milter_rows.modern,
     "non-latin": milter_rows.non_latin,
     "large": milter_rows.large,

@@ -81,6 +81,10 @@ def commercial(rig: Rig) -> Rows:
     return corpus_rows(rig, "commercial HTML", mail.commercial_html(rig.corpora), None)
 
 
+def notices(rig: Rig) -> Rows:
+    return corpus_rows(rig, "HTML notices", mail.html_notices(rig.corpora), None)
+
+
 def non_latin(rig: Rig) -> Rows:
     messages = mail.non_latin([*rig.modern, *rig.plain, *rig.nvdimm])
     loads = compare(rig, lambda _: rig.batch(messages, len(messages), 0))

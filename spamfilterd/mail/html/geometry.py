@@ -15,7 +15,7 @@ FAR_PIXELS = 900  # a box that is moved this far is off a screen
 _SLIVER_PIXELS = 1  # no text can be read through a box this thin
 CRAMPED_PIXELS = 6
 _VANISHING_SCALE = 0.1
-_LEGIBLE_SCALE = 0.4
+LEGIBLE_SCALE = 0.4
 
 
 class Box(IntEnum):
@@ -66,7 +66,7 @@ def _findings(style: Properties, display: str, font_pixels: float) -> Iterator[B
         yield Box.DOUBTFUL
     if (pixels(style.get("letter-spacing", ""), font_pixels) or 0) < -font_pixels / 4:
         yield Box.DOUBTFUL
-    if (zoom := pixels(style.get("zoom", ""), whole=1)) and zoom < _LEGIBLE_SCALE:
+    if (zoom := pixels(style.get("zoom", ""), whole=1)) and zoom < LEGIBLE_SCALE:
         yield Box.DOUBTFUL  # browsers differ in how small they will draw text
     if display == "contents":  # it has no box
         return
@@ -147,7 +147,7 @@ def _transformed(style: Properties, font_pixels: float) -> Iterator[Box]:
         yield Box.DOUBTFUL
     elif name in ("scale", "scalex", "scaley") and all(re.fullmatch(NUMBER, a) for a in arguments):
         scale = min(abs(float(argument)) for argument in arguments)
-        if scale < _LEGIBLE_SCALE:
+        if scale < LEGIBLE_SCALE:
             is_dust = scale * font_pixels <= _VANISHING_SCALE * 16
             yield Box.GONE if scale == 0 else Box.OUT_OF_SIGHT if is_dust else Box.DOUBTFUL
     elif name in ("translate", "translatex", "translatey"):

@@ -13,7 +13,7 @@ from spamfilterd.mail.html import cascade, defaults, risks
 from spamfilterd.mail.html.cascade import View
 from spamfilterd.mail.html.declarations import CACHED_CHARS, parse_style
 from spamfilterd.mail.html.geometry import Box
-from spamfilterd.mail.html.risks import BLOCK, GONE, INK, INLINE, MAYBE_GONE, UNUSUAL, Step
+from spamfilterd.mail.html.risks import BLOCK, GONE, INK, INLINE, MAYBE_GONE, MILD, UNUSUAL, Step
 from spamfilterd.mail.html.sheet_risks import Risk, sheet_risks
 from spamfilterd.mail.html.sheets import Rule, Sources, StyleSheet
 from spamfilterd.mail.html.visibility import FOLDED, Sight
@@ -170,7 +170,11 @@ class Page:
                 states[element] = state
                 continue
             self._steps[element] = step
-            states[element] = state = state & step[0] | step[1]
+            kept, added, _ = step
+            state &= kept
+            if added & MILD:
+                added |= (state & added & MILD) >> risks.MILD_TO_SIGN
+            states[element] = state = state | added
         return state
 
     def _new_step(self, element: Element, style: str) -> Step:

@@ -23,7 +23,7 @@ from spamfilterd.mail.html.declarations import (
     split_declarations,
     without_comments,
 )
-from spamfilterd.mail.html.geometry import CRAMPED_PIXELS, FAR_PIXELS
+from spamfilterd.mail.html.geometry import CRAMPED_PIXELS, FAR_PIXELS, LEGIBLE_SCALE
 from spamfilterd.mail.html.lengths import TINY_FONT_PIXELS, pixels
 
 # A change is the bits that it keeps and the bits that it adds. A block's normal declarations make
@@ -39,16 +39,23 @@ INK = (1 << _LEVELS) - 1
 _PAPER = INK << _LEVELS
 (
     # These are passed on to the elements inside.
-    SMALL_FONT, UNUSUAL, BACKWARDS, MAYBE_GONE, GONE,
+    SMALL_FONT, UNUSUAL, _SHRUNK, FADED, BACKWARDS, MAYBE_GONE, GONE,
     # These are about one element alone: the values that it may have, and what it may inherit.
     NO_BOX, INLINE, BLOCK, _HIDES_FOR_SOME, _SHOWS_FOR_SOME, _CLIPS, _THIN,
-    MAKES_BLOCKS, _OUTER_INK, _OUTER_PAPER, _OUTER_FONT,
-) = (1 << bit for bit in range(2 * _LEVELS, 2 * _LEVELS + 16))  # fmt: skip
+    MAKES_BLOCKS, _OUTER_INK, _OUTER_PAPER, _OUTER_FONT, _NO_GRADIENT, _FIRST_GRADIENT_LEVEL,
+) = (1 << bit for bit in range(2 * _LEVELS, 2 * _LEVELS + 20))  # fmt: skip
+_GRADIENT = INK * _FIRST_GRADIENT_LEVEL  # the levels of an opaque gradient, which covers the paper
 DISPLAY = NO_BOX | INLINE | BLOCK | _HIDES_FOR_SOME | _SHOWS_FOR_SOME
 COLOURS = INK | _PAPER | _OUTER_INK | _OUTER_PAPER
 _STATE = NO_BOX - 1
 _SIGNS = SMALL_FONT | UNUSUAL | BACKWARDS | MAYBE_GONE | GONE
-_FACETS = ((_OUTER_INK, INK), (_OUTER_PAPER, _PAPER), (_OUTER_FONT, SMALL_FONT))
+_FACETS = ((_OUTER_INK, INK), (_OUTER_PAPER, _PAPER), (_OUTER_FONT, SMALL_FONT | _SHRUNK))
+
+# Text may be shrunk a little, or faded a little, and still be plain. Done twice, each becomes the
+# warning sign that stands MILD_TO_SIGN bits below it.
+MILD, MILD_TO_SIGN = _SHRUNK | FADED, 2
+_MILD_FONT_SHARE, _MILD_OPACITY = 0.75, 0.6
+_FAINT_INK_ALPHA = 0.4  # below this, a mild fade may be enough to make it faint
 
 
 class Step(NamedTuple):
@@ -76,9 +83,9 @@ _CUT_SHORT = (-1, 0, 0)
 _OFFSETS = ("margin", "padding", "left", "top", "right", "bottom", "text-indent")
 _SIZES = ("width", "height")
 _HARMLESS = {
-    "visibility": ("visible", INHERIT), "opacity": ("1", "100%"), "zoom": ("1", "100%", "normal"),
-    "background-image": ("none", "picture"), "unicode-bidi": ("normal", "embed", "isolate"),
-    "-webkit-text-fill-color": (INHERIT, "currentcolor"), "position": ("static", "relative"),
+    "visibility": ("visible", INHERIT), "opacity": ("1", "100%"), "zoom": ("normal",),
+    "unicode-bidi": ("normal", "embed", "isolate"), "position": ("static", "relative"),
+    "-webkit-text-fill-color": (INHERIT, "currentcolor"),
     "transform": ("scale(1)", "translate(-50%, -50%)", "translate(-50%,-50%)"),
 }  # fmt: skip
 _NEVER_HIDE = ("direction", "text-shadow", "background-clip", "text-stroke", "text-stroke-width")
@@ -86,7 +93,10 @@ _NEVER_HIDE = ("direction", "text-shadow", "background-clip", "text-stroke", "te
 
 def is_plain(state: int) -> bool:
     """Whether every reader sees text that is in this state."""
-    return not (state & _SIGNS or state & state >> _LEVELS & INK)
+    ink = state & INK
+    if state & FADED:  # it needs two more levels between it and the paper
+        ink |= ink << 1 | ink << 2 | ink >> 1 | ink >> 2
+    return not (state & _SIGNS or ink & state >> _LEVELS & INK)
 
 
 def as_possible(added: int) -> Change:
@@ -142,7 +152,9 @@ def _layered_step(
 
 @lru_cache(maxsize=1024)
 def _finished(own: int) -> Step:
-    kept = _SIGNS & ~SMALL_FONT
+    covered = own if own & _NO_GRADIENT else own & ~(_PAPER | _OUTER_PAPER)
+    own = covered | own // _FIRST_GRADIENT_LEVEL << _LEVELS
+    kept = _SIGNS & ~SMALL_FONT | FADED
     for inherits, facet in _FACETS:
         if own & inherits:
             kept |= facet
@@ -157,7 +169,7 @@ def _finished(own: int) -> Step:
 
 def _step(changes: Iterable[Change]) -> Step:
     """The changes come weakest first."""
-    own = _OUTER_INK | _OUTER_PAPER | _OUTER_FONT
+    own = _OUTER_INK | _OUTER_PAPER | _OUTER_FONT | _NO_GRADIENT
     for kept, added in changes:
         own = own & kept | added
     return _finished(own)
@@ -204,8 +216,10 @@ def change_of(properties: Properties) -> Change:
             kept, added = kept & ~(INK | _OUTER_INK), added | _ink(value)
         elif name == "background-color":
             kept, added = kept & ~(_PAPER | _OUTER_PAPER), added | _paper(value)
+        elif name == "background-image":
+            kept, added = kept & ~(_GRADIENT | _NO_GRADIENT), added | _image(value)
         elif name == "font-size":
-            kept, added = kept & ~(SMALL_FONT | _OUTER_FONT), added | _font(value)
+            kept, added = kept & ~(SMALL_FONT | _SHRUNK | _OUTER_FONT), added | _font(value)
         elif name == "display":
             kept, added = kept & ~DISPLAY, added | _display(value)
         else:
@@ -224,7 +238,9 @@ def _levels(colour: Colour, margin: float) -> int:
 def _ink(value: Colour | str) -> int:
     if isinstance(value, str):
         return _OUTER_INK if value == INHERIT else UNUSUAL
-    return _levels(value, FAINT_CONTRAST / value.alpha - FAINT_CONTRAST) if value.alpha else INK
+    if value.alpha < _FAINT_INK_ALPHA:
+        return INK
+    return _levels(value, FAINT_CONTRAST / value.alpha - FAINT_CONTRAST)
 
 
 def _paper(value: Colour | str) -> int:
@@ -234,6 +250,12 @@ def _paper(value: Colour | str) -> int:
     return _levels(value, margin) << _LEVELS if value.alpha else _OUTER_PAPER
 
 
+def _image(value: Colour | str) -> int:
+    if isinstance(value, Colour) and value.alpha == 1:
+        return _levels(value, FAINT_CONTRAST) * _FIRST_GRADIENT_LEVEL
+    return _NO_GRADIENT if value in ("none", "picture") else _NO_GRADIENT | UNUSUAL
+
+
 def _font(value: str) -> int:
     if value == INHERIT:
         return _OUTER_FONT
@@ -241,8 +263,10 @@ def _font(value: str) -> int:
     if alone is None or relative is None:
         return UNUSUAL
     if alone == relative:
-        return SMALL_FONT if alone <= TINY_FONT_PIXELS else 0
-    return _OUTER_FONT if relative >= 1 else SMALL_FONT
+        return SMALL_FONT if alone * _MILD_FONT_SHARE <= TINY_FONT_PIXELS else 0
+    if relative >= 1:
+        return _OUTER_FONT
+    return _OUTER_FONT | _SHRUNK if relative >= _MILD_FONT_SHARE else SMALL_FONT
 
 
 def _display(value: str) -> int:
@@ -266,6 +290,10 @@ def _other(name: str, value: Colour | str) -> int:
         return BACKWARDS
     if name.startswith("overflow"):
         return 0 if value == "visible" else _CLIPS
+    if name == "opacity":
+        return FADED if (pixels(value, whole=1) or 0) >= _MILD_OPACITY else UNUSUAL
+    if name == "zoom":
+        return 0 if (pixels(value, whole=1) or 0) >= LEGIBLE_SCALE else UNUSUAL
     size = pixels(value)
     if name == "line-height":
         return _THIN if size is not None and size < (0.4 if value[-1].isdigit() else 4) else 0

@@ -8,6 +8,8 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from spamfilterd.mail.html.declarations import STRING
+
 MAX_SELECTOR_CHARS = 200
 _MAX_COMPOUNDS = 8
 
@@ -31,11 +33,10 @@ _COMPOUND = rf"(?:(?:{_NAME}|\*)(?>{_PLAIN}|{_STRUCTURAL})*+|(?>{_PLAIN}|{_STRUC
 _MATCHABLE = re.compile(rf"(?>{_COMPOUND}(?: ?[>+~] ?| )){{0,{_MAX_COMPOUNDS}}}{_COMPOUND}")
 _KEY_ALONE = re.compile(r"[.#]?-?[a-z_][a-z0-9_-]*|\*")
 _ESCAPED_LETTER = re.compile(r"\\(?![09]\Z)")  # those two are tricks for old browsers
-_BRACKETED = re.compile(r"\[[^\]]*\]?|\([^)]*\)?")
-# Where `_BRACKETED` might end too soon.
-_NESTED_OR_QUOTED = re.compile(
-    r"""\([^()\["']*+[(\["']|\[(?![^\[\]"']*+(?:"[^"\[\]]*+"|'[^'\[\]]*+')?\])"""
-)
+_SQUARE = rf"""\[(?>[^\]"']++|{STRING})*+\]?"""
+_ROUND = rf"""\((?>[^)"']++|{STRING})*+\)?"""
+_BRACKETED = re.compile(f"{_SQUARE}|{_ROUND}")
+_NESTED = re.compile(r"""\([^()\["']*+[(\["']""")  # where `_BRACKETED` might end too soon
 _COMBINATOR = re.compile(r"[ >+~]")
 _SUBJECT_NAME = re.compile(r"#[\w-]+|\.[\w-]+|^[\w-]+")
 _TAG_NAME = re.compile(r"(?<![^ >+~(])[A-Za-z]")
@@ -53,7 +54,8 @@ WRAPPER_NAMES = frozenset(
     | {".externalclass", ".moz-text-html"}
 )
 _CLASS_OR_ID = re.compile(r"[.#]-?[a-z_][a-z0-9_-]*+(?![^\x00-\x7f])")
-_IN_LIST = re.compile(r"(?>[^,(\[]++|\([^)]*+\)?|\[[^\]]*+\]?)++")
+_IN_LIST = re.compile(rf"(?>[^,(\[]++|{_ROUND}|{_SQUARE})++")
+_NOT_SPECIFIC = re.compile(rf"{_SQUARE}|(?<=child){_ROUND}|(?<=type){_ROUND}")
 _SURE_COMPOUND = rf"(?>[.#]?{_NAME})(?>[.#]{_NAME})*+"
 _SURE_LIST = re.compile(rf"{_SURE_COMPOUND}(?>(?:\s*+[,>]\s*+|\s++){_SURE_COMPOUND})*+", re.ASCII)
 _WRAPPER_NAME = re.compile(r"#Message|#outlook|\.ExternalClass|\.moz-text")
@@ -66,7 +68,7 @@ def may_match(prelude: str, names: frozenset[str]) -> bool:
     if "\\" in prelude:  # an escape can spell any name
         return True
     if "[" in prelude or "(" in prelude:
-        if _NESTED_OR_QUOTED.search(prelude):
+        if _NESTED.search(prelude):
             return True
         prelude = _BRACKETED.sub(" ", prelude)
     return any(map(names.issuperset, map(_CLASS_OR_ID.findall, prelude.lower().split(","))))
@@ -93,7 +95,9 @@ def parse_selectors(prelude: str) -> list[Selector]:
     ]
     selectors = [selector for selector, _ in found if selector]
     # One selector that a browser does not know makes it drop the whole rule.
-    if len(texts) == prelude.count(",") + 1 and all(is_valid for _, is_valid in found):
+    if len(texts) == _BRACKETED.sub("", prelude).count(",") + 1 and all(
+        is_valid for _, is_valid in found
+    ):
         return selectors
     return [selector._replace(is_certain=False) for selector in selectors]
 
@@ -124,6 +128,6 @@ def _parse_selector(text: str) -> tuple[Selector | None, bool]:
 
 
 def _specificity(text: str) -> int:
-    bare = re.sub(r"\[[^\]]*\]|(?<=child)\([^)]*\)|(?<=type)\([^)]*\)", lambda m: m[0][0], text)
+    bare = _NOT_SPECIFIC.sub(lambda bracketed: bracketed[0][0], text)
     classes = bare.count(".") + bare.count("[") + bare.count(":") - bare.count(":not(")
     return 10_000 * bare.count("#") + 100 * classes + len(_TAG_NAME.findall(bare))

@@ -18,6 +18,10 @@ _BYTES_FOR_A_RISK = 250
 _LINK_IN_USE = re.compile(
     r"(?>[^,]*?(?<![\w.#-])a(?:\.[\w-]++)?:(?:hover|focus|active)\s*+(?:,|\Z))++"
 )
+# Nor does a mild fade of any element, if it lasts only while that is pointed at.
+_IN_USE = re.compile(
+    r"(?>[\w\s.#>+~*-]*+:(?:hover|focus|active)(?![\w-])[\w\s.#>+~*:-]*+(?:,|\Z))++"
+)
 _DARK_MODE = re.compile(
     r"@media\s*(?:(?:only )?screen and )?\(\s*prefers-color-scheme\s*:\s*dark\s*\)"
 )
@@ -48,7 +52,10 @@ def _risks_of(
     selectors: str, condition: str, changes: risks.Changes, names: frozenset[str]
 ) -> Iterator[Risk]:
     only_shows = risks.only_shows(changes)
-    if _LINK_IN_USE.fullmatch(selectors) and not (changes[0][1] | changes[1][1]) & risks.DISPLAY:
+    added = changes[0][1] | changes[1][1]
+    if not added & risks.DISPLAY and _LINK_IN_USE.fullmatch(selectors):
+        return
+    if added == risks.FADED and _IN_USE.fullmatch(selectors):
         return
     if is_plain_list(selectors):
         changes = _only_possible(changes, condition) if condition else changes
