@@ -47,8 +47,8 @@ The state directory: labelled mail and models.
 .I /usr/share/spamfilterd
 Snippets for MTAs, Dovecot, procmail, Prometheus and Grafana.
 .TP
-.I /usr/share/doc/spamfilterd
-The manual. Start with docs/setup.md.
+.I /usr/share/doc/spamfilterd/docs/setup.md
+The first page of the manual. The other pages are beside it.
 .SH SEE ALSO
 """
 
@@ -131,6 +131,8 @@ def assemble(root: Path) -> None:
         "docs": "usr/share/doc/spamfilterd/docs",
         "README.md": "usr/share/doc/spamfilterd/README.md",
         "CHANGELOG.md": "usr/share/doc/spamfilterd/CHANGELOG.md",
+        "models/README.md": "usr/share/doc/spamfilterd/models/README.md",
+        "models/templates.tsv": "usr/share/doc/spamfilterd/models/templates.tsv",
         "deb/copyright": "usr/share/doc/spamfilterd/copyright",
     }.items():
         path = SOURCE / source

@@ -1,4 +1,5 @@
-# Merge this into your mail server's compose file. docs/containers.md has the steps.
+# Merge this into your mail server's compose file.
+# The steps are in /usr/share/doc/spamfilterd/docs/containers.md, in the image.
 services:
   spamfilterd:
     image: spamfilterd

@@ -12,6 +12,7 @@ from spamfilterd.engine.engine import Engine
 from spamfilterd.mail.domains import is_public_suffix
 from spamfilterd.model.linear import REJECT_POINTS
 
+MANUAL = "/usr/share/doc/spamfilterd/docs"
 EXAMPLES_SHOWN = 3
 SHORT_CHARS = 8  # co.uk and com.au are shorter
 NO_FILE_NAMES = 'Lists judge senders: to stop files, write [[rules]] with attachment = ["*.iso"]'

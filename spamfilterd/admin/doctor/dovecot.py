@@ -7,7 +7,7 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from spamfilterd.admin.doctor.advice import Finding
+from spamfilterd.admin.doctor.advice import MANUAL, Finding
 from spamfilterd.settings.load import Settings
 
 DOVECONF_SECONDS = 20
@@ -55,7 +55,7 @@ def check_dovecot(doveconf: str, config: Path | None, settings: Settings) -> Ite
 
 def _check_filing(paths: list[Path], plugins: str, snippets: str) -> Iterator[Finding]:
     scripts = [file for path in paths for file in (path, *path.glob("*.sieve"))]
-    fix = f"follow step 4 of the set-up page, which installs {snippets}/95-junk.conf"
+    fix = f"follow step 4 of {MANUAL}/setup.md, which installs {snippets}/95-junk.conf"
     if not any("x-spam" in _text(script).lower() for script in scripts):
         yield Finding("no Sieve script of Dovecot's files spam in Junk", fix, is_fault=False)
     elif not re.search(r"\bsieve\b", plugins):
@@ -66,7 +66,7 @@ def _check_teaching(
     paths: list[Path], plugins: str, snippets: str, settings: Settings
 ) -> Iterator[Finding]:
     ours = [path for path in paths if path.name in _OUR_SCRIPTS]
-    fix = f"follow step 5 of the set-up page, which installs {snippets}/90-spamfilterd.conf"
+    fix = f"follow step 5 of {MANUAL}/setup.md, which installs {snippets}/90-spamfilterd.conf"
     if not ours:
         yield Finding("Dovecot does not teach us from users' Junk folders", fix, is_fault=False)
         return

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from spamfilterd.admin.access import open_store
 from spamfilterd.admin.actors import this_admin
-from spamfilterd.admin.doctor.advice import Finding
+from spamfilterd.admin.doctor.advice import MANUAL, Finding
 from spamfilterd.admin.quarantine import copies
 from spamfilterd.admin.quarantine.route import RecipientRefused, Refused, Submission, route_for
 from spamfilterd.base.errors import SpamfilterError
@@ -13,7 +13,7 @@ from spamfilterd.settings.schema import OFF
 from spamfilterd.store.database import store_exists
 from spamfilterd.store.quarantine import UNCONFIRMED
 
-_FIX = "start the MTA, or set release_smtp to one that takes our mail: see docs/quarantine.md"
+_FIX = f"start the MTA, or set release_smtp to one that takes our mail: see {MANUAL}/quarantine.md"
 
 
 def check_release(settings: Settings, mta: str) -> tuple[str, list[Finding]]:
