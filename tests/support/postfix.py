@@ -2,12 +2,14 @@
 
 import os
 import pwd
+import re
 import shutil
+import signal
 import subprocess
 import time
 from pathlib import Path
 
-from tests.support.daemon import wait_for
+from tests.support.daemon import PATIENCE_SECONDS, wait_for
 from tests.support.mta import REMOTE_CLIENT, Mta
 from tests.support.require import require
 
@@ -61,6 +63,17 @@ postlog unix-dgram n - n - 1 postlogd
 """
 
 
+def without_overridden(main_cf):
+    """Keep only the last entry for each parameter.
+
+    Every Postfix process that starts logs a warning about an entry that a later one overrides. So
+    does postlogd, to its own socket, which it does not yet read. If the others have filled that
+    socket (net.unix.max_dgram_qlen may be 10), it waits for ever, and so does all that logs.
+    """
+    entries = re.split(r"\n(?=\S)", main_cf.strip())
+    return "\n".join({entry.partition("=")[0].strip(): entry for entry in entries}.values())
+
+
 class Postfix(Mta):
     """`milter` is smtpd_milters. `main_cf` and `master_cf` are added to those files."""
 
@@ -75,7 +88,10 @@ class Postfix(Mta):
             directory=self.directory, milter=milter, nobody=pwd.getpwnam("nobody")
         )
         master = MASTER_CF.format(port=self.port, chroot="y" if chroot else "n")
-        for name, text in (("main.cf", main + main_cf), ("master.cf", master + master_cf)):
+        for name, text in (
+            ("main.cf", without_overridden(main + main_cf)),
+            ("master.cf", master + master_cf),
+        ):
             (self.config / name).write_text(text + "\n")
             # Postfix waits for a file that was just written to settle.
             os.utime(self.config / name, (time.time() - 60,) * 2)
@@ -83,7 +99,9 @@ class Postfix(Mta):
     def run(self, program, *args, input=None, check=True):
         """Run one of Postfix's commands on this instance, and return its output."""
         env = {**os.environ, "PATH": PATH, "MAIL_CONFIG": str(self.config)}
-        result = subprocess.run([program, *args], env=env, input=input, capture_output=True)
+        result = subprocess.run(
+            [program, *args], env=env, input=input, capture_output=True, timeout=PATIENCE_SECONDS
+        )
         assert not (check and result.returncode), f"{result.stderr.decode()}\n{self.log}"
         return result.stdout.decode()
 
@@ -91,10 +109,16 @@ class Postfix(Mta):
         self.run("postfix", "start")
 
     def stop(self):
-        if (self.queue / "pid/master.pid").exists():
-            pid = self.pid
-            self.run("postfix", "abort", check=False)
-            wait_for(lambda: not Path(f"/proc/{pid}/exe").exists(), "Postfix to stop")
+        """Unlike `postfix abort`, this logs nothing first, so it stops a Postfix that is stuck."""
+        if self._is_running():
+            os.killpg(self.pid, signal.SIGKILL)  # the master leads a group that holds its daemons
+            wait_for(lambda: not self._is_running(), "Postfix to stop")
+
+    def _is_running(self):
+        try:
+            return Path(f"/proc/{self.pid}/cwd").samefile(self.queue)
+        except (FileNotFoundError, ProcessLookupError, ValueError):
+            return False
 
     @property
     def pid(self):
