@@ -1,6 +1,7 @@
 """The ways in which a running Postfix can fail to call us. Each printed fix is run."""
 
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -53,6 +54,14 @@ def test_listed_twice(daemon):
         mend(daemon, postfix, "more than once")
 
 
+def test_postfixs_own_default_action(daemon):
+    """It is tempfail on Debian 12, and shutdown on Debian 13."""
+    with Postfix(daemon.socket) as postfix:
+        postfix.run("postconf", "-X", "milter_default_action")
+        default = postfix.run("postconf", "-h", "milter_default_action").strip()
+        mend(daemon, postfix, f"default_action for it is {default}")
+
+
 def test_milter_maps(daemon):
     def said(table):
         with Postfix(daemon.entry, f"smtpd_milter_maps = {table}") as postfix:
@@ -67,6 +76,7 @@ def test_the_probe_finds_what_the_settings_do_not_show(daemon):
     """A chrooted smtpd cannot resolve the name, though we can."""
     named = daemon.entry.replace("127.0.0.1", "localhost")
     with Postfix(named, chroot=True) as postfix:
+        shutil.rmtree(postfix.queue / "etc", ignore_errors=True)  # Debian 13 fills it at the start
         (postfix.queue / "etc").mkdir()
         (postfix.queue / "etc/nsswitch.conf").write_text("hosts: files\n")
         assert "answered a probe without calling us" in doctor(daemon, postfix)

@@ -6,7 +6,7 @@ import pytest
 
 from spamfilterd.mailboxes.files import read_mailboxes
 from spamfilterd.mailboxes.sources import Sources
-from tests.support.dovecot import Dovecot
+from tests.support.dovecot import IS_24, Dovecot
 from tests.support.labelled_mail import invented, spamfilter
 
 MAIL = [invented(number, False) for number in range(6)]
@@ -14,10 +14,13 @@ MAIL[0] += b"A line that makes this message longer than one compressed chunk.\n"
 
 
 def storing(location, compression="", more=""):
-    config = f"mail_location = {location}:~/Maildir\n{more}"
-    if compression:
-        config += f"mail_plugins = zlib\nplugin {{\n  zlib_save = {compression}\n}}\n"
-    return Dovecot(config)
+    if IS_24:
+        config = f"mail_driver = {location}\n"
+        compress = f"mail_plugins = mail_compress\nmail_compress_write_method = {compression}\n"
+    else:
+        config = f"mail_location = {location}:~/Maildir\n"
+        compress = f"mail_plugins = zlib\nplugin {{\n  zlib_save = {compression}\n}}\n"
+    return Dovecot(config + more + (compress if compression else ""))
 
 
 def fill(server, padding=0):
@@ -90,8 +93,11 @@ def test_encrypted_mail_is_refused_by_name(location):
     key, public = server.dir / "private.pem", server.dir / "public.pem"
     subprocess.run([*make_key.split(), "-out", key], check=True)
     subprocess.run(["openssl", "pkey", "-in", key, "-pubout", "-out", public], check=True)
-    server.config += (
-        f"mail_plugins = mail_crypt\nplugin {{\n  mail_crypt_global_private_key = <{key}\n"
+    server.config += "mail_plugins = mail_crypt\n" + (
+        f"crypt_global_public_key_file = {public}\n"
+        f"crypt_global_private_key main {{\n  crypt_private_key_file = {key}\n}}\n"
+        if IS_24
+        else f"plugin {{\n  mail_crypt_global_private_key = <{key}\n"
         f"  mail_crypt_global_public_key = <{public}\n  mail_crypt_save_version = 2\n}}\n"
     )
     with server:
