@@ -1,3 +1,3 @@
 """A learning spam filter for Postfix, Sendmail and Exim."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
