@@ -289,7 +289,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: spamfilterd, instance: bad, severity: warning, result: refused}
             exp_annotations:
-              summary: Each new model is worse than the active one. Look for wrong labels in the ledger.
+              summary: Each new model fails its test. Run spamfilter status for the reason.
 
   - interval: 1h
     input_series:

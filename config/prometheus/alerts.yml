@@ -134,7 +134,7 @@ groups:
           and ignoring (result) increase(spamfilterd_gate_results_total{result="passed"}[7d]) == 0
         labels: {severity: warning}
         annotations:
-          summary: Each new model is worse than the active one. Look for wrong labels in the ledger.
+          summary: Each new model fails its test. Run spamfilter status for the reason.
 
       - alert: SpamfilterdFalsePositives
         expr: >
