@@ -1,5 +1,6 @@
-"""The files of the .deb, and the scripts. benchmarks/setup_page.py installs the real package."""
+"""The files of the .deb, and the scripts. benchmarks.setup_page installs the real package."""
 
+import gzip
 import os
 import re
 import shutil
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from spamfilterd.admin.doctor.advice import MANUAL
 from spamfilterd.cli.main import COMMAND_MODULES
 from spamfilterd.settings.load import load_settings
 from tests.support.require import require
@@ -41,6 +43,31 @@ def test_the_settings_the_unit_and_the_snippets_agree_on_the_socket(tree, monkey
     entry = f"{{ unix:{path.relative_to('/var/spool/postfix')}, default_action=accept }}"
     assert entry in (ROOT / "config/postfix/main.cf").read_text()
     assert entry in (ROOT / "docs/setup.md").read_text()
+
+
+def test_every_path_that_is_named_in_the_package_exists_there(tree):
+    texts = [
+        gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+        for path in tree.rglob("*")
+        if path.is_file()
+    ]
+    for path in (ROOT / "spamfilterd/admin/doctor").glob("*.py"):
+        texts.append(path.read_text().replace("{MANUAL}", MANUAL).encode())
+    named = set(re.findall(rb"/(usr/share/(?:doc/)?spamfilterd[\w./-]*\w)", b"\n".join(texts)))
+    assert b"usr/share/doc/spamfilterd/docs/quarantine.md" in named
+    assert [name for name in named if not (tree / name.decode()).exists()] == []
+
+
+def test_the_readmes_link_to_files_that_the_package_has(tree):
+    folder = tree / "usr/share/doc/spamfilterd"
+    for page in (folder / "README.md", folder / "CHANGELOG.md", folder / "models/README.md"):
+        links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+        assert links and [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_unit_starts_before_the_postfix_of_either_debian():
+    (before,) = re.findall(r"(?m)^Before=(.*)", UNIT.read_text())
+    assert {"postfix.service", "postfix@-.service"} <= set(before.split())
 
 
 @pytest.mark.parametrize(
