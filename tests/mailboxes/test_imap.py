@@ -1,3 +1,5 @@
+import imaplib
+
 import pytest
 
 from spamfilterd.base.errors import SpamfilterError
@@ -97,6 +99,8 @@ def test_a_token_is_not_sent_to_a_server_that_takes_none(dovecot):
 def test_a_server_that_takes_only_tokens(mechanism):
     with Dovecot(tls=True, oauth=mechanism) as server:
         server.url = f"imaps://{USER}@localhost:{server.tls_port}"
+        with imaplib.IMAP4("127.0.0.1", server.port, timeout=60) as client:
+            assert "LOGINDISABLED" in client.capabilities
         with pytest.raises(SpamfilterError, match=r"takes no password.*--imap-oauth"):
             read(server, "INBOX")
         assert USER not in server.log

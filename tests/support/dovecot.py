@@ -125,7 +125,7 @@ class Dovecot:
             self.config += OAUTH_24.format(dir=self.dir)
             (self.dir / "keys/default/HS256").mkdir(parents=True)
             (self.dir / "keys/default/HS256/default").write_bytes(b64encode(self.password.encode()))
-        self.ca_file = self.dir / "certificate.pem"
+        self.ca_file = self.dir / "authority.pem"
 
     def __enter__(self):
         account = pwd.getpwnam(self.account)
@@ -180,13 +180,17 @@ class Dovecot:
         return client
 
     def _make_certificate(self):
-        key = self.dir / "key.pem"
-        command = (
-            "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
-            " -subj /CN=localhost -addext subjectAltName=DNS:localhost,IP:127.0.0.1"
-        )
-        files = ["-keyout", key, "-out", self.ca_file]
-        subprocess.run([*command.split(), *files], check=True, capture_output=True)
+        """It is signed by an authority with openssl's defaults, which lack a key usage."""
+        new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
+        for options in (
+            f"-subj /CN=authority -keyout authority.key -out {self.ca_file.name}",
+            f"-subj /CN=localhost -keyout key.pem -out server.pem -CA {self.ca_file.name}"
+            " -CAkey authority.key -addext basicConstraints=CA:FALSE"
+            " -addext subjectAltName=DNS:localhost,IP:127.0.0.1",
+        ):
+            command = f"{new} {options}".split()
+            subprocess.run(command, cwd=self.dir, check=True, capture_output=True)
+        certificate, key = self.dir / "server.pem", self.dir / "key.pem"
         if IS_24:
-            return f"ssl = yes\nssl_server_cert_file = {self.ca_file}\nssl_server_key_file = {key}"
-        return f"ssl = yes\nssl_cert = <{self.ca_file}\nssl_key = <{key}"
+            return f"ssl = yes\nssl_server_cert_file = {certificate}\nssl_server_key_file = {key}"
+        return f"ssl = yes\nssl_cert = <{certificate}\nssl_key = <{key}"
