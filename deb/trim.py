@@ -42,17 +42,21 @@ WORDS = {"ham": "agenda minutes draft review", "spam": "prize winner cheap offer
 
 
 def import_everything() -> None:
-    """Our modules, and what they import inside functions."""
+    """Our modules, and all that they import, even inside functions."""
     names = [module.name for module in pkgutil.walk_packages([str(OURS)], "spamfilterd.")]
     for path in OURS.rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_bytes())):
             if isinstance(node, ast.Import):
                 names += [alias.name for alias in node.names if alias.name not in LEFT_OUT]
             elif isinstance(node, ast.ImportFrom) and not node.level:
-                # Unlike import_module, this also imports the names that are submodules.
-                __import__(node.module, fromlist=[alias.name for alias in node.names])
+                members = [alias.name for alias in node.names]
+                __import__(node.module, fromlist=members)  # some members may be modules
+                dotted = (f"{node.module}.{member}" for member in members)
+                names += [node.module, *(name for name in dotted if name in sys.modules)]
     for name in (*names, *IMPORTED_BY_NAME):
-        importlib.import_module(name)
+        file = getattr(importlib.import_module(name), "__file__", None)
+        if file and is_placeholder(Path(file)):
+            raise ImportError(f"spamfilterd imports {name}: take it out of deb/placeholders.py")
 
 
 def train_with_every_algorithm() -> None:
