@@ -77,7 +77,8 @@ def train_with_every_algorithm() -> None:
 
 def is_placeholder(path: Path) -> bool:
     """Whether placeholders.py wrote it."""
-    return path.suffix == ".py" and b"left out of spamfilterd's package" in path.read_bytes()
+    is_source = path.suffix == ".py" and path.exists()  # a built-in module may name an absent file
+    return is_source and b"left out of spamfilterd's package" in path.read_bytes()
 
 
 def remove_unused() -> None:
