@@ -11,9 +11,8 @@ import msgspec
 from spamfilterd.admin.access import OpenStore
 from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.learning.gate import Judgement
-from spamfilterd.learning.influence import LEAST_PER_CLASS, trusted_teachers
 from spamfilterd.model.file import load_model, starter_path
-from spamfilterd.store import ledger, models
+from spamfilterd.store import models
 from spamfilterd.store.database import read_state, update_state
 from spamfilterd.store.schema import STARTER
 
@@ -98,14 +97,6 @@ def resume(store: OpenStore) -> bool:
 
 def retrain(store: OpenStore) -> "Trained":
     """Refit the model from the ledger now, and put it to the gate."""
-    with store.database.read() as connection:
-        counts = ledger.counts(connection, trusted_teachers(store.settings.learning))
-    # With so few, the gate has nothing to hold out, and would pass a very poor model.
-    if min(counts.values()) < LEAST_PER_CLASS:
-        raise SpamfilterError(
-            f"a model needs {LEAST_PER_CLASS} labelled messages of each class, and the ledger has "
-            f"{counts['ham']:,} ham and {counts['spam']:,} spam: add more with `spamfilter train`"
-        )
     with store.refitter() as refitter:
         trained = refitter.refit("train")
     store.publish()

@@ -6,6 +6,8 @@ from typing import Any
 from spamfilterd.evaluation.metrics import Confusion
 from spamfilterd.model.linear import REJECT_POINTS, SPAM_POINTS, ModelInfo
 
+MIN_PER_CLASS = 10  # with fewer messages, none is held out
+
 
 def describe_training(info: ModelInfo) -> list[str]:
     """What was measured while the model was trained."""
@@ -40,8 +42,8 @@ def _describe_held_out(info: ModelInfo) -> list[str]:
     held = info.details.get("held_out")
     if not held:
         return [
-            "Too little mail for any to be held out, so the threshold is the usual one and the "
-            "error rates are unknown."
+            "Too little mail for any to be held out, so the error rates are unknown. That takes "
+            f"{MIN_PER_CLASS} ham and {MIN_PER_CLASS} spam that are not all alike."
         ]
     ham, spam, budget = held["ham"], held["spam"], held["budget"]
     how = "later than what was fitted" if held["by_time"] else "in four folds"

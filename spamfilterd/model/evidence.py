@@ -22,5 +22,5 @@ def strongest(evidence: list[Evidence], count: int) -> list[Evidence]:
     shown = sorted(ranked[:count], key=lambda piece: -piece.points)
     for sign, side in ((1, "spam"), (-1, "ham")):
         if rest := [piece.points for piece in ranked[count:] if piece.points * sign > 0]:
-            shown.append(Evidence("rest", f"{len(rest):,} smaller signs of {side}", sum(rest)))
+            shown.append(Evidence("rest", f"{len(rest):,} smaller reasons for {side}", sum(rest)))
     return shown

@@ -14,6 +14,7 @@ import numpy as np
 from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.model.linear import MASS, WEIGHT, Model, ModelInfo
 from spamfilterd.training import prior
+from spamfilterd.training.adjusting import adjusted
 from spamfilterd.training.calibration import (
     PROVING_HAM,
     USUAL_BUDGET,
@@ -68,7 +69,10 @@ def train(examples: Sequence[Example], options: Options, starter: Model | None =
     )
     details = {"held_out": summary or {}}
     info = ModelInfo(options.algorithm, time.time(), ham, spam, options.body_only, details)
-    model = _as_one_model(fit_texts(examples), combination)
+    if starter and not held:
+        model = adjusted(starter, examples)
+    else:
+        model = _as_one_model(fit_texts(examples), combination)
     return in_points(model, thresholds, info, is_unproven=len(held_ham) < PROVING_HAM)
 
 
@@ -83,12 +87,11 @@ def _text_models(examples: Sequence[Example], algorithm: str, starter: Model | N
 
 
 def _weigh(held: HeldOut | None, starter: Model | None) -> Combination:
+    if held is None:
+        return Combination(0.0, [OWN_TEXT.mean], {})
+
     texts = [OWN_TEXT, prior.TEXT] if starter else [OWN_TEXT]
     signs = prior.sign_beliefs(starter) if starter else {}
-    if held is None:
-        means = {name: belief.mean for name, belief in signs.items()}
-        return Combination(0.0, [belief.mean for belief in texts], means)
-
     # Mail in the wrong folder would flatten every weight, so the likeliest of it is left out.
     spam, own = labels(held.examples), held.scores[:, 0]
     counts = np.ones(len(spam), bool)

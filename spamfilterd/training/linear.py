@@ -69,20 +69,19 @@ def fit_margin(
     examples: Sequence[Example], algorithm: str, found: Statistics, svm_bias: float = SVM_BIAS
 ) -> Model:
     """`examples` hold both classes."""
-    by_group = np.repeat([GROUP_WEIGHTS.get(kind, 1.0) for kind in KINDS], _GROUP_SIZES)
     sample = _sample(examples)
     weights, bias, share = np.zeros(SLOTS), 0.0, NB_SHARE[algorithm]
     if share:
-        bayes = found.bayes * by_group
+        bayes = found.bayes * _by_group()
         scores = margins(margin_model(bayes, found.mass, 0), sample)
         spam = labels(sample)
         low, high = scores[~spam].mean(), scores[spam].mean()
         stretch = 2 * share / max(high - low, 1e-6)
         weights, bias = bayes * stretch, -stretch * (low + high) / 2
     if share < 1:
-        svm = _fit_svm(sample, found.mass, by_group, svm_bias)
+        svm = _fit_svm(sample, found.mass, svm_bias)
         if len(sample) < len(examples):
-            svm = _fit_svm(_hardest(svm, examples, sample), found.mass, by_group, svm_bias)
+            svm = _fit_svm(_hardest(svm, examples, sample), found.mass, svm_bias)
         weights += (1 - share) * svm.table[:, 0]
         bias += (1 - share) * svm.scaling.bias
     return margin_model(weights, found.mass, bias, PASSAGE_SHARE)
@@ -140,11 +139,18 @@ def _hardest(first: Model, examples: Sequence[Example], sample: Sequence[Example
     return [*chosen, sample[0], sample[-1]]  # one of each class, whatever was chosen
 
 
-def _fit_svm(examples: Sequence[Example], mass: Floats, by_group: Floats, bias: float) -> Model:
-    blank, spam = margin_model(np.zeros(SLOTS), mass, 0), labels(examples)
-    # LinearSVC takes no fixed bias. Dividing a row by the margin it still needs, and weighting it
-    # by the square of that, gives the same loss.
-    needed = np.where(spam, 1 - bias, 1 + bias)
+def _fit_svm(examples: Sequence[Example], mass: Floats, bias: float) -> Model:
+    needed = np.where(labels(examples), 1 - bias, 1 + bias)
+    return margin_model(svm_weights(examples, mass, needed), mass, bias)
+
+
+def svm_weights(examples: Sequence[Example], mass: Floats, needed: Floats) -> Floats:
+    """The smallest that move each example towards its own class by what it needs, which is above 0.
+
+    LinearSVC takes no such margins. Dividing a row by its own, and weighting it by the square of
+    that, gives the same loss.
+    """
+    blank, spam, by_group = margin_model(np.zeros(SLOTS), mass, 0), labels(examples), _by_group()
     rows = [example.ids for example in examples]
     edges = np.cumsum([0, *map(len, rows)], dtype=np.int32)
     ids = np.concatenate(rows, dtype=np.int32, casting="unsafe")
@@ -156,4 +162,10 @@ def _fit_svm(examples: Sequence[Example], mass: Floats, by_group: Floats, bias: 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # only contradictory labels get there
         svm.fit(sparse.csr_array((values, ids, edges), (len(examples), SLOTS)), spam, needed**2)
-    return margin_model(svm.coef_[0] * np.sqrt(mass) * by_group, mass, bias)
+    weights: Floats = svm.coef_[0] * np.sqrt(mass) * by_group
+    return weights
+
+
+def _by_group() -> Floats:
+    """Each feature's group's weight."""
+    return np.repeat([GROUP_WEIGHTS.get(kind, 1.0) for kind in KINDS], _GROUP_SIZES)

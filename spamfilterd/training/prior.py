@@ -28,10 +28,14 @@ def sign_beliefs(starter: Model) -> dict[str, Belief]:
     return beliefs
 
 
+def masses(starter: Model) -> Floats:
+    found: Floats = starter.table[:, MASS] * starter.scaling.mass_unit
+    return found
+
+
 def shared_mass(own: Floats, starter: Model) -> Floats:
     """One table has one mass for each feature: the site's, or else the starter's."""
-    theirs = starter.table[:, MASS] * starter.scaling.mass_unit
-    return np.where(own > 0, own, _UNSEEN_MASS_SHARE * theirs)
+    return np.where(own > 0, own, _UNSEEN_MASS_SHARE * masses(starter))
 
 
 def text_weights(starter: Model) -> Floats:

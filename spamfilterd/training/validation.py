@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import bdtri
 
+from spamfilterd.evaluation.held_out import MIN_PER_CLASS
 from spamfilterd.evaluation.metrics import Scores, confusion, ranking_error
 from spamfilterd.model.linear import Model
 from spamfilterd.training import folds
@@ -14,7 +15,6 @@ from spamfilterd.training.calibration import PROVING_HAM, SHOWN_FROM, Thresholds
 from spamfilterd.training.examples import Example
 from spamfilterd.training.linear import Floats, labels, margins
 
-MIN_PER_CLASS = 10
 # Time order shows drift, but holds out only the later mail. A smaller set needs all of its own.
 BY_TIME_FROM = 2000
 _ENOUGH_SPAM = 200

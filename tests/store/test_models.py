@@ -59,17 +59,6 @@ def test_a_user_who_agrees_with_the_import_takes_nothing_from_the_model(new_site
     assert retrain(site.store).model.id == trained.id
 
 
-def test_retrain_does_not_replace_the_starter_with_a_model_of_a_few_messages(new_site):
-    site = new_site()
-    site.teach("ham", HAM[:10])
-    site.teach("spam", SPAM[:9])
-    with pytest.raises(SpamfilterError, match="has 10 ham and 9 spam"):
-        retrain(site.store)
-    assert site.state.last_model == STARTER
-    site.teach("spam", SPAM[9:10])
-    assert retrain(site.store).model.info.spam == 10
-
-
 def test_no_refit_is_made_if_only_doubtful_labels_make_up_the_numbers(new_site, monkeypatch):
     monkeypatch.setattr("spamfilterd.learning.credibility.SURELY_SPAM_POINTS", -100.0)
     site = new_site(retrain_labels=30)

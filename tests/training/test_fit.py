@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from spamfilterd.base.errors import SpamfilterError
+from spamfilterd.base.shipped import shipped_file
 from spamfilterd.evaluation.held_out import describe_training
 from spamfilterd.features.hashed import HashedFeatures
 from spamfilterd.mail.message import read_message
@@ -146,3 +147,18 @@ def test_spam_in_the_ham_folder_does_not_set_the_threshold():
     ham, spam = chance.normal(-10, 3, 4000), chance.normal(10, 2, 2060)
     threshold = choose_thresholds(np.concatenate([ham, spam[:60]]), spam[60:], 0.001).spam
     assert (spam >= threshold).mean() > 0.8
+
+
+@pytest.mark.parametrize(("ham", "spam"), [(1, 1), (3, 5), (80, 2), (80, 9), (4, 80)])
+def test_with_too_few_of_a_class_the_starter_s_verdicts_stand(ham, spam):
+    def texts(name):
+        lines = shipped_file(f"invented/{name}.txt").read_text("utf-8").splitlines()[:150]
+        raws = ("Subject: {}\n\n{}".format(*line.split(" | ")).encode() for line in lines)
+        return [make_example("", read_message(raw), name.startswith("spam")) for raw in raws]
+
+    starter, others = load_model(starter_path()), texts("spam-phishing") + texts("ham-commerce")
+    given = TRAINING[0::2][:ham] + TRAINING[1::2][:spam]
+    model = train(given, Options(), starter)
+    before, after = (linear.margins(one, others) >= SPAM_POINTS for one in (starter, model))
+    assert before.sum() > 50 and (before != after).mean() < 0.05
+    assert np.array_equal(linear.margins(model, given) >= SPAM_POINTS, linear.labels(given))
