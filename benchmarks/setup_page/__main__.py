@@ -50,8 +50,12 @@ assert client.uid("MOVE", "*", "Junk")[0] == "OK"'"""
 LESSON = b"From: ada@example.org\nSubject: Re: the circle\n\nThanks, I will bring the thimbles.\n"
 
 
+def commands(page: str) -> list[str]:
+    return re.findall(r"(?ms)^```sh\n(.*?)^```", page)
+
+
 def follow_the_page(server: Container) -> None:
-    install, *rest = re.findall(r"(?ms)^```sh\n(.*?)^```", PAGE.read_text())
+    install, *rest = commands(PAGE.read_text())
     configuration = "cat /etc/postfix/*.cf | cksum"
     before, began = server.run(configuration), time.monotonic()
     server.run(install)
@@ -67,7 +71,8 @@ def follow_the_page(server: Container) -> None:
     check(
         server,
         "doctor proves that Postfix calls us, and finds Dovecot sound",
-        "spamfilter doctor | tee said; grep 'a probe through it' said; grep 'ok.*Dovecot' said",
+        "spamfilter doctor | tee said; grep 'a probe through it' said; grep 'ok.*Dovecot' said\n"
+        "if grep -v ^ok said; then exit 1; fi",
     )
     server.run(SEND.format("lesson.eml"))
     server.eventually("grep -rq thimbles /home/admin/Maildir")
@@ -78,6 +83,17 @@ def follow_the_page(server: Container) -> None:
         "promtool query instant http://127.0.0.1:9090 spamfilterd_healthy | grep '> 1'"
     )
     print("ok: Prometheus scrapes the daemon")
+
+
+def replace_the_files_for_dovecot_23(server: Container) -> None:
+    """As an admin must do who has upgraded from Debian 12."""
+    server.run(
+        "cp /usr/share/spamfilterd/dovecot/*.conf /etc/dovecot/conf.d/\n"
+        "spamfilter doctor | grep 'Dovecot cannot start'"
+    )
+    section = PAGE.with_name("package.md").read_text().partition("## Upgrading Debian")[2]
+    server.run(commands(section)[0])
+    check_filtering(server, "after the steps for an upgrade of Debian")
 
 
 def main() -> None:
@@ -103,6 +119,8 @@ def main() -> None:
             shutil.copy(args.upgrade_from, server.root / "root/earlier.deb")
             upgrade_from_earlier(server)
         follow_the_page(server)
+        if args.release == "trixie":
+            replace_the_files_for_dovecot_23(server)
         check_the_package(server)
         check_held_mail(server)
         if args.upgrade_from:
