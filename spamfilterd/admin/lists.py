@@ -5,6 +5,7 @@ Each change returns once this host scores with it. The other hosts follow withou
 
 import ipaddress
 import time
+from contextlib import suppress
 
 from spamfilterd.admin.access import OpenStore
 from spamfilterd.admin.actors import Actor, NotFound, user_actor
@@ -20,9 +21,18 @@ MAX_USER_ENTRIES = 1000
 MAX_ENTRY_CHARS = 320
 
 
-def entries(store: OpenStore, actor: Actor) -> list[ListEntry]:
+def entries(store: OpenStore, actor: Actor, owner: str = "") -> list[ListEntry]:
+    """A user's own. For an admin all of them, or those of one `owner`."""
     with store.database.read() as connection:
-        return lists.entries(connection, actor.user)
+        return lists.entries(connection, _owner(actor, owner) or None)
+
+
+def effect(entry: ListEntry) -> str:
+    needs_proof = not (entry.blocked or entry.unverified or "/" in entry.entry)
+    return (
+        f"Mail from {entry.entry} is {'blocked' if entry.blocked else 'allowed'} "
+        f"for {entry.owner or 'everybody'}{', when its sender is verified' * needs_proof}"
+    )
 
 
 def add(
@@ -34,7 +44,7 @@ def add(
     unverified: bool = False,
 ) -> ListEntry:
     """Only an admin chooses the `owner`. `unverified`: allow it even without authentication."""
-    owner = actor.user or (owner.strip() and user_actor(owner).name)
+    owner = _owner(actor, owner)
     key, unverified = _key(text, actor), unverified and not blocked
     entry = ListEntry(owner, key, blocked, unverified, time.time(), actor.name)
     with store.database.write() as connection:
@@ -48,12 +58,18 @@ def add(
 
 
 def remove(store: OpenStore, actor: Actor, entry: str, owner: str = SITE) -> None:
-    owner = actor.user or owner
+    owner = _owner(actor, owner)
+    with suppress(SpamfilterError):  # then it cannot be on the list either
+        entry = _key(entry, actor)
     with store.database.write() as connection:
-        if not (entry + owner).isprintable() or not lists.remove(connection, owner, entry):
-            raise NotFound(f"{entry} is not on the list")
+        if not entry.isprintable() or not lists.remove(connection, owner, entry):
+            raise NotFound(f"{entry} is not listed for {owner or 'everybody'}")
         journal.add(connection, actor.name, f"unlisted {entry} for {owner or 'everybody'}")
     publish_lists(store.settings.state_dir, store.database)
+
+
+def _owner(actor: Actor, chosen: str) -> str:
+    return actor.user or (chosen.strip() and user_actor(chosen).name)
 
 
 def _key(text: str, actor: Actor) -> str:

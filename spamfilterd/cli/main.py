@@ -25,6 +25,7 @@ COMMAND_MODULES = {
     "explain": "scan",
     "evaluate": "evaluate",
     "quarantine": "quarantine",
+    "senders": "senders",
     "console-link": "console_link",
     "learn": "learn",
     "status": "status",

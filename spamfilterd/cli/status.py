@@ -71,8 +71,8 @@ def _lines(report: Status) -> Iterator[tuple[str, str]]:
     yield "Model", f"fitted {local_time(model['created'])} to {fitted}"
     if ledger:
         yield "Ledger", f"{ledger['ham']:,} ham, {ledger['spam']:,} spam"
-        recent = f"{ledger['corrections']} labels act as corrections"
-        yield "Ledger", f"{recent}; {ledger['untried']} of them wait for the next refit"
+        recent = f"labels that act as corrections: {ledger['corrections']:,}"
+        yield "Ledger", f"{recent}; waiting for the next refit: {ledger['untried']:,}"
     yield "Errors", _error_rates(model["held_out"], model["source"])
     if gate:
         yield "Gate", f"model {gate['model']} {'passed' if gate['passed'] else 'was refused'}"

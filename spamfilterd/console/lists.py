@@ -40,11 +40,7 @@ def add() -> Response:
             owner=form.get("owner", ""),
             unverified=bool(form.get("unverified")),
         )
-        needs_proof = not (added.blocked or added.unverified or "/" in added.entry)
-        tell(
-            f"Mail from {added.entry} is now {'blocked' if added.blocked else 'allowed'} "
-            f"for {added.owner or 'everybody'}{', when its sender is verified' * needs_proof}"
-        )
+        tell(lists.effect(added))
     return go_back("lists.listing")
 
 

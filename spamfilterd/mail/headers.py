@@ -25,7 +25,7 @@ _LINE = rb"%s[ \t]*+:%s(?:\n|\Z)" % (_NAME, _VALUE)
 # An MTA ends the message's header at a line that is no field. Clients read past one in a part.
 _BLOCK = re.compile(rb"(?>%s)*+" % _LINE)
 _PART_BLOCK = re.compile(rb"(?>%s|(?:[^\r\n].*+\n){1,3}?(?=(?i:content-t)))*+" % _LINE)
-_BLANK_LINE = re.compile(rb"\n\r?\n")
+BLANK_LINE = re.compile(rb"\n\r?\n")
 # What a file may hold ahead of the message: a BOM, blank lines and an mbox separator.
 _LEAD_IN = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s*\n(?=From |%s:))?(?>>?From (?!\s*:).*\n)*+" % _NAME)
 
@@ -70,7 +70,7 @@ def read_block(raw: Buffer, start: int, end: int, room: int, in_part: bool) -> t
     if raw[stop : stop + 2] == b"\r\n":
         return fields, min(end, stop + 2)
     if horizon < end and raw.find(b"\n", stop, horizon) < 0:  # cut off by `room`
-        blank = _BLANK_LINE.search(raw, max(start, stop - 1), end)
+        blank = BLANK_LINE.search(raw, max(start, stop - 1), end)
         return fields, blank.end() if blank else stop
     return fields, stop
 

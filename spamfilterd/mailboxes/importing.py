@@ -5,11 +5,11 @@ Any bytes are accepted and nothing is raised. Time is linear; at most MAX_WRAPPE
 
 import re
 
+from spamfilterd.mail.headers import BLANK_LINE
 from spamfilterd.mail.subject_tags import SUBJECT_TAG
 
 MAX_WRAPPERS = 4  # a message can pass several SpamAssassins
 
-_HEADER_END = re.compile(rb"\n\r?\n")
 _MIXED = re.compile(rb'(?im)^content-type:\s*multipart/mixed;\s*boundary\s*=\s*"?([^"\r\n;]+)')
 _ORIGINAL = re.compile(
     rb"(?im)^content-type:\s*(?:message/rfc822|text/plain);\s*x-spam-type=\"?original"
@@ -43,7 +43,7 @@ def as_received(raw: bytes) -> bytes:
 
 
 def _header_length(raw: bytes) -> int:
-    end = _HEADER_END.search(raw)
+    end = BLANK_LINE.search(raw)
     return end.end() if end else len(raw)
 
 
