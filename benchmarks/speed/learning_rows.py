@@ -1,4 +1,4 @@
-"""Rows that teach a running filter with its own command: `spamfilter learn` and `rspamc`."""
+"""Rows that teach a running filter: `spamfilter learn` and `spamc -L`, beside `rspamc`."""
 
 import time
 from collections.abc import Callable
@@ -14,47 +14,63 @@ from tests.support.daemon import Daemon
 
 SINGLES, FOLDER = 5, 500  # messages in a round
 
+Teach = Callable[[Path], float]  # returns the seconds that it took
+
 
 def learn(rig: Rig) -> Rows:
-    def folder_of(name: str, messages: list[bytes]) -> Path:
-        """Each filter is given each message once, or it would have nothing to learn."""
-        folder = work / name
-        folder.mkdir(exist_ok=True)
-        for number, raw in enumerate(messages):
-            (folder / str(number)).write_bytes(raw)
-        return folder
-
-    def ours(path: Path) -> float:
+    def by_learn(path: Path) -> float:
         place = ("--config", daemon.config, "--state-dir", daemon.state_dir)
         count = len(list(path.iterdir())) if path.is_dir() else 1
         return timed(SPAMFILTER, "learn", "spam", *place, path, lines=count)
 
-    def rspamc(*words: str | Path) -> float:
+    def by_spamc(path: Path) -> float:
+        socket = daemon.spamd.removeprefix("unix:")
+        return timed("spamc", "-x", "-U", socket, "-u", "ann", "-L", "spam", lines=1, stdin=path)
+
+    def by_rspamc(path: Path) -> float:
+        options = ("-h", f"127.0.0.1:{rspamd.PORT}", "--header", "Learn-Type=bulk")
         began = time.perf_counter()
-        rspamd.run("rspamc", "-h", f"127.0.0.1:{rspamd.PORT}", *words, ok=(0, 1))
-        return time.perf_counter() - began
+        rspamd.run("rspamc", *options, "learn_spam", path, ok=(0, 1))  # it refuses short texts
+        return time.perf_counter() - began - entering
 
-    def theirs(path: Path) -> float:
-        return rspamc("--header", "Learn-Type=bulk", "learn_spam", path) - entering
+    def row(name: str, ours: Teach, batch: Callable[[int], list[bytes]], at_once: bool) -> Ratio:
+        """Each filter is given each message once, or it would have nothing to learn."""
+        folders = [work / name / str(number) for number in range(min(rig.rounds, 3))]
+        for number, folder in enumerate(folders):
+            folder.mkdir(parents=True)
+            for place, raw in enumerate(batch(number)):
+                (folder / str(place)).write_bytes(raw)
 
-    def each_alone(name: str, batch: Callable[[int], list[bytes]]) -> Ratio:
-        folders = [folder_of(f"{name} {number}", batch(number)) for number in range(rig.rounds)]
+        def milliseconds(teach: Teach, folder: Path) -> float:
+            return 1000 * median(map(teach, [folder] if at_once else sorted(folder.iterdir())))
+
         pairs = in_turn(
-            rig.rounds,
-            lambda number: 1000 * median(map(ours, sorted(folders[number].iterdir()))),
-            lambda number: 1000 * median(map(theirs, sorted(folders[number].iterdir()))),
+            len(folders),
+            lambda number: milliseconds(ours, folders[number]),
+            lambda number: milliseconds(by_rspamc, folders[number]),
         )
-        return Ratio(f"`learn` of {name}, whole process", "`rspamc`", "ms", list(pairs))
+        return Ratio(f"{name}, whole process", "`rspamc`", "ms", list(pairs))
 
-    with rig.apart("learning") as (work, stack), Daemon(rig.work / "learner", NO_REFITS) as daemon:
+    with (
+        rig.apart("learning") as (work, stack),
+        Daemon(rig.work / "learner", NO_REFITS, spamd="unix") as daemon,
+    ):
         rspamd = RspamdTrainee(work, stack)
         entering = median(rspamd.seconds_to_enter() for _ in range(9))
-        yield each_alone("one message", lambda number: rig.batch(rig.modern, SINGLES, number))
-        yield each_alone("a 10 MB message", lambda seed: [mail.with_attachment(10_000_000, seed)])
-        folders = [
-            folder_of(f"folder {number}", rig.batch(rig.plain, FOLDER, number))
-            for number in range(min(rig.rounds, 3))
-        ]
-        pairs = in_turn(len(folders), lambda n: ours(folders[n]), lambda n: theirs(folders[n]))
-        work_name = f"`learn` of a folder of {rig.scaled(FOLDER)}, wall time"
-        yield Ratio(work_name, "`rspamc`", "s", list(pairs))
+        first, last = rig.modern, rig.modern[::-1]
+        yield row("`learn` of one message", by_learn, lambda n: rig.batch(first, SINGLES, n), False)
+        yield row(
+            "`spamc -L` of one message", by_spamc, lambda n: rig.batch(last, SINGLES, n), False
+        )
+        yield row(
+            "`learn` of a 10 MB message",
+            by_learn,
+            lambda seed: [mail.with_attachment(10_000_000, seed)],
+            at_once=False,
+        )
+        yield row(
+            f"`learn` of a folder of {rig.scaled(FOLDER)}",
+            by_learn,
+            lambda number: rig.batch(rig.plain, FOLDER, number),
+            at_once=True,
+        )
