@@ -28,7 +28,8 @@ class Message:
     limits: list[str]  # those that it went past
     charset: str = ""
     author: Mailbox = Mailbox()  # noqa: RUF009 (a tuple)
-    subject: str = ""
+    written_subject: str = ""  # decoded, and no more
+    subject: str = ""  # normalised, and without a spam filter's tag
     text: str = ""  # normalised, and sampled if long
     # What only some readers see, or we are unsure of: it may count against a message, never for it.
     doubtful_text: str = ""  # normalised, and with no gaps, like `whole_text`
@@ -90,7 +91,8 @@ def read_message(raw: Buffer) -> Message:
     )
     message.author = first_mailbox(message.header(b"from"))
     body = Body(tree)
-    subject, subject_disguised = normalise(message.header_text(b"subject"))
+    message.written_subject = message.header_text(b"subject")
+    subject, subject_disguised = normalise(message.written_subject)
     message.subject = SUBJECT_TAG.sub("", subject)
     text = tidied(body.text)
     sampled = sample(text)

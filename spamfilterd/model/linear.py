@@ -70,7 +70,7 @@ class Score(NamedTuple):
     unseen: float  # the share of the message's features that are new to the model
 
 
-class _Group(NamedTuple):
+class _Group(msgspec.Struct):
     weight: float  # summed over the message's features in the group
     points_per_weight: float
 

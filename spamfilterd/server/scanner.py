@@ -13,7 +13,7 @@ from spamfilterd.checks.results import field_value
 from spamfilterd.engine.assessment import Assessment
 from spamfilterd.engine.engine import Engine
 from spamfilterd.learning.records import sent_mail
-from spamfilterd.mail.addresses import Mailbox, first_mailbox
+from spamfilterd.mail.addresses import first_mailbox
 from spamfilterd.mail.envelope import Envelope
 from spamfilterd.mail.headers import Headers, decode_header, split_headers
 from spamfilterd.mail.message import Message, read_message, shown_name
@@ -30,7 +30,6 @@ from spamfilterd.server.steps import Steps, Stuck
 from spamfilterd.server.verifying import FactGatherer, Gathered
 
 MAX_TAGGED_SUBJECTS = 10
-_SUBJECT_BYTES = 4096  # enough for the characters that the history keeps, in any encoding
 _OTHER_VERDICTS = (b"x-spam-status", b"x-spam-flag", b"x-spam", b"x-spamd-result")
 
 
@@ -60,14 +59,16 @@ class Scanner:
                 result.skipped = reason
                 fields = await steps.run(spool, _fields, spool)
                 result.message_id = fields.get(b"message-id", b"")
-                _note_heading(result, fields, first_mailbox(fields.get(b"from", b"")), "")
+                author = first_mailbox(fields.get(b"from", b""))
+                result.author, result.author_name = author.address, shown_name(author, fields, "")
+                result.subject = decode_header(fields.get(b"subject", b""), "")
                 if reason != LOCAL and result.is_outbound:
                     self._report_sent(envelope, fields, None)
                 return result
             message = await steps.run_first(spool, _read)
             result.message_id = message.header(b"message-id")
             if engine.settings.history_days:
-                _note_heading(result, message.fields, message.author, message.charset)
+                _note_heading(result, message)
             result.limits = [*message.limits, "spool"] if spool.error else message.limits
             facts, own_results, waited = (
                 Gathered(Facts())
@@ -80,7 +81,7 @@ class Scanner:
             self._decide(result, engine, message, envelope, assessment)
             is_spam = result.verdict and result.verdict.spam  # the quarantine lists these too
             if is_spam and not engine.settings.history_days:
-                _note_heading(result, message.fields, message.author, message.charset)
+                _note_heading(result, message)
             if not is_probe and result.is_outbound:
                 score = None if assessment.is_stand_in else assessment.score
                 self._report_sent(envelope, message.fields, score)
@@ -148,11 +149,9 @@ def _fields(spool: Spool) -> dict[bytes, bytes]:
     return dict(reversed(split_headers(spool.contents())[0]))
 
 
-def _note_heading(
-    result: ScanResult, fields: dict[bytes, bytes], author: Mailbox, charset: str
-) -> None:
-    result.author, result.author_name = author.address, shown_name(author, fields, charset)
-    result.subject = decode_header(fields.get(b"subject", b"")[:_SUBJECT_BYTES], charset)
+def _note_heading(result: ScanResult, message: Message) -> None:
+    result.author, result.subject = message.author.address, message.written_subject
+    result.author_name = shown_name(message.author, message.fields, message.charset)
 
 
 def _tag_subjects(result: ScanResult, message: Message, tag: str) -> None:

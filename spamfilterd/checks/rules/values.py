@@ -76,7 +76,7 @@ def _from_name(mail: Mail, is_favour: bool) -> list[str]:
 def _subject(mail: Mail, is_favour: bool) -> list[str]:
     """With and without another filter's tag, such as [SPAM]."""
     message = mail.message
-    found = [message.subject, normalise(message.header_text(b"subject"))[0]]
+    found = [message.subject, normalise(message.written_subject)[0]]
     if not is_favour and (other := message.other_subject):
         found.append(other)
     return found

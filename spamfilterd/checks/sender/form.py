@@ -67,7 +67,7 @@ def field_signs(sender: Sender, message: Message, shown_recipient: str) -> Itera
 
 
 def subject_signs(sender: Sender, message: Message) -> Iterator[str]:
-    written = message.header_text(b"subject")[:MAX_SUBJECT_CHARS]
+    written = message.written_subject[:MAX_SUBJECT_CHARS]
     if is_disguised(written):
         yield "SUBJECT_DISGUISED"
     if sender.is_vouched_for:
