@@ -15,6 +15,7 @@ from benchmarks.speed.table import Ratio, Rows, in_turn
 from spamfilterd.admin import sign_in
 from spamfilterd.admin.access import OpenStore, open_store
 from spamfilterd.admin.actors import Actor, user_actor
+from spamfilterd.cli.terminal import note
 from spamfilterd.console.pages import SESSION_COOKIE
 from spamfilterd.settings.load import load_settings
 from tests.support.daemon import Daemon, free_port, is_listening, wait_for
@@ -66,7 +67,7 @@ def running_site(rig: Rig, name: str, size: Size) -> Iterator[Site]:
     port, users = free_port(), stores.user_names(size.users)
     daemon = Daemon(rig.work / name, f'console = "127.0.0.1:{port}"\n{NO_REFITS}')
     settings = load_settings(daemon.config, state_dir=daemon.state_dir)
-    with open_store(settings, print, create=True) as store:
+    with open_store(settings, note, create=True) as store:
         stores.add_history(store, rig.plain, users, rig.scaled(size.history))
         stores.add_held_mail(store, rig.plain, users, rig.scaled(size.held))
         teachers = users[: max(10, rig.scaled(size.teachers))]
