@@ -48,10 +48,15 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMAND_MODULES:
             return None
-        with lasting_imports():
-            module = importlib.import_module(f"spamfilterd.cli.{COMMAND_MODULES[cmd_name]}")
+        module = importlib.import_module(f"spamfilterd.cli.{COMMAND_MODULES[cmd_name]}")
         command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        with lasting_imports():
+            return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         # We spread work over processes. BLAS threads would only slow the start and fight them.
