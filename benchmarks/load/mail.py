@@ -35,7 +35,7 @@ def commercial_html(corpora: Path) -> list[bytes]:
 
 
 def html_notices(corpora: Path) -> list[bytes]:
-    """Receipts and account notices from three programs' templates. Nothing was tuned on them."""
+    """Receipts and account notices from three programs' templates."""
     names = ("bitwarden", "odoo", "prestashop")
     paths = [path for name in names for path in corpora.glob(f"transactional/ham/app-{name}-*")]
     mail = list(map(read, sorted(paths)))

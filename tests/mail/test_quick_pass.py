@@ -21,6 +21,7 @@ def declaration(chance):
             "background-image:none",
             f"opacity:{chance.choice([1, 0.9, 0.6, 0.6, 0.3])}",
             f"font-size:{chance.choice(['6px', '7px', '16px', '75%', '.9em', '50%', '120%'])}",
+            f"filter:{chance.choice(['grayscale(1)', 'opacity(0)', 'blur(9px)', 'progid:a()'])}",
             f"zoom:{chance.choice([0.2, 0.5, 1])}",
         ]
     ) + " !important" * (chance.random() < 0.1)
@@ -55,7 +56,7 @@ def test_common_decorations_need_no_closer_look():
         "<style>.tile:hover, .tile img:hover{opacity:.7}"
         "@media(max-width:600px){p{zoom:.8}}</style>"
         '<p style="background:linear-gradient(#003,#006);color:#fff;opacity:.8;font-size:90%">'
-        "<b class=tile>text<img></b></p>",
+        '<b class=tile style="filter:progid:DXImageTransform.Microsoft.gradient()">text<img></b>',
         Budget(),
     )
     assert all(risks.is_plain(page.state(element)) for element in page.tree.select("p, b, img"))

@@ -37,7 +37,7 @@ MAY_BE_LARGE = re.compile(r"\d{3}|\d\d(?:r?em|in|cm|v|pc|%)|\de\+?\d|\din|[?(]")
 _SPACINGS = ("margin-left", "margin-top", "padding-left")
 _FUNCTION = re.compile(r"\s*([a-z0-9]+)\(([^()]*)\)\s*")
 _FADED = re.compile(r"opacity\(\s*0*(?:\.0+)?%?\s*\)")
-_HARMLESS_FILTER = re.compile(r"none|progid:.*|alpha\(.*|(?:drop-shadow|grayscale)\([^()]*\)")
+HARMLESS_FILTER = re.compile(r"none|progid:.*|alpha\(.*|(?:drop-shadow|grayscale)\([^()]*\)")
 _EMPTY_SHAPE = re.compile(
     r"inset\(\s*(?:[5-9]\d|100)%\s*\)|circle\(\s*0(?:px|%)?(?: at [\w% ]+)?\)"
 )
@@ -70,7 +70,7 @@ def _findings(style: Properties, display: str, font_pixels: float) -> Iterator[B
         yield Box.DOUBTFUL  # browsers differ in how small they will draw text
     if display == "contents":  # it has no box
         return
-    if not _HARMLESS_FILTER.fullmatch(effect := style.get("filter", "none")):
+    if not HARMLESS_FILTER.fullmatch(effect := style.get("filter", "none")):
         yield Box.GONE if _FADED.fullmatch(effect) else Box.DOUBTFUL
     if (shape := style.get("clip-path", "none")) != "none":
         yield Box.GONE if _EMPTY_SHAPE.fullmatch(shape) else Box.DOUBTFUL

@@ -23,7 +23,12 @@ from spamfilterd.mail.html.declarations import (
     split_declarations,
     without_comments,
 )
-from spamfilterd.mail.html.geometry import CRAMPED_PIXELS, FAR_PIXELS, LEGIBLE_SCALE
+from spamfilterd.mail.html.geometry import (
+    CRAMPED_PIXELS,
+    FAR_PIXELS,
+    HARMLESS_FILTER,
+    LEGIBLE_SCALE,
+)
 from spamfilterd.mail.html.lengths import TINY_FONT_PIXELS, pixels
 
 # A change is the bits that it keeps and the bits that it adds. A block's normal declarations make
@@ -292,6 +297,8 @@ def _other(name: str, value: Colour | str) -> int:
         return 0 if value == "visible" else _CLIPS
     if name == "opacity":
         return FADED if (pixels(value, whole=1) or 0) >= _MILD_OPACITY else UNUSUAL
+    if name == "filter":
+        return 0 if HARMLESS_FILTER.fullmatch(value) else UNUSUAL
     if name == "zoom":
         return 0 if (pixels(value, whole=1) or 0) >= LEGIBLE_SCALE else UNUSUAL
     size = pixels(value)
