@@ -21,7 +21,7 @@ MAX_USER_ENTRIES = 1000
 MAX_ENTRY_CHARS = 320
 
 
-def entries(store: OpenStore, actor: Actor, owner: str = "") -> list[ListEntry]:
+def entries(store: OpenStore, actor: Actor, owner: str | None = None) -> list[ListEntry]:
     """A user's own. For an admin all of them, or those of one `owner`."""
     with store.database.read() as connection:
         return lists.entries(connection, _owner(actor, owner) or None)
@@ -40,7 +40,7 @@ def add(
     actor: Actor,
     text: str,
     blocked: bool,
-    owner: str = SITE,
+    owner: str | None = None,
     unverified: bool = False,
 ) -> ListEntry:
     """Only an admin chooses the `owner`. `unverified`: allow it even without authentication."""
@@ -57,9 +57,10 @@ def add(
     return entry
 
 
-def remove(store: OpenStore, actor: Actor, entry: str, owner: str = SITE) -> None:
+def remove(store: OpenStore, actor: Actor, entry: str, owner: str | None = None) -> None:
     owner = _owner(actor, owner)
-    with suppress(SpamfilterError):  # then it cannot be on the list either
+    # A user may remove an entry that only an admin could have made for them, such as a network.
+    with suppress(SpamfilterError):
         entry = _key(entry, actor)
     with store.database.write() as connection:
         if not entry.isprintable() or not lists.remove(connection, owner, entry):
@@ -68,8 +69,8 @@ def remove(store: OpenStore, actor: Actor, entry: str, owner: str = SITE) -> Non
     publish_lists(store.settings.state_dir, store.database)
 
 
-def _owner(actor: Actor, chosen: str) -> str:
-    return actor.user or (chosen.strip() and user_actor(chosen).name)
+def _owner(actor: Actor, chosen: str | None) -> str:
+    return actor.user or (user_actor(chosen).name if chosen and chosen.strip() else SITE)
 
 
 def _key(text: str, actor: Actor) -> str:

@@ -9,7 +9,7 @@ import click
 from spamfilterd.base.control import NotRunning
 from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.base.parallel import in_batches
-from spamfilterd.cli.options import with_settings
+from spamfilterd.cli.options import user_option, with_settings
 from spamfilterd.cli.terminal import Problems, note, say
 from spamfilterd.learning.teaching import MAX_BATCH, LabelChange, LessonReply, Verb, teach
 from spamfilterd.mail.limits import MAX_MESSAGE_BYTES
@@ -24,7 +24,7 @@ Send = Callable[[list[bytes]], LessonReply]
 @click.command(short_help="Teach messages as spam or ham, or forget them.")
 @click.argument("verb", type=click.Choice(["spam", "ham", "forget"], case_sensitive=False))
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
-@click.option("--user", metavar="NAME", help="Whose label this is. It acts on their own mail.")
+@user_option("NAME", "Whose label this is. It acts on their own mail.")
 @click.option(
     "--attached", is_flag=True, help="Each message is a report: label what is attached to it."
 )
@@ -37,8 +37,6 @@ def learn(
     A PATH is a message, a folder, a Maildir or an mbox; none, or -, is standard input. Success
     means that the labels are safely stored. Each score is printed as it was and as it is now.
     """
-    if user is not None and not user.strip():
-        raise SpamfilterError("--user is empty: give a name, or leave it out to teach as the admin")
     problems, notes = Problems(), {}
     send: Send = functools.partial(teach, settings.state_dir, verb, user=user)
     found = _learnable(read_mailboxes(paths, problems), problems)

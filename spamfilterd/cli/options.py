@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import click
 import msgspec
 
+from spamfilterd.base.errors import SpamfilterError
 from spamfilterd.settings.load import Settings, load_settings
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -40,6 +41,17 @@ def model_option(command: Command) -> Command:
     """Accept --model, which `with_settings` passes on as `settings.model`."""
     text = "A model file. Default: the store's active model, else the starter model."
     return _setting("--model", "FILE", text)(command)
+
+
+def user_option(metavar: str, text: str) -> Callable[[Command], Command]:
+    """Accept --user. An empty one is refused, or an unset shell variable would mean everybody."""
+
+    def checked(_context: click.Context, _option: click.Parameter, user: str | None) -> str | None:
+        if user is not None and not user.strip():
+            raise SpamfilterError("--user is empty: name a user, or leave it out")
+        return user
+
+    return click.option("--user", metavar=metavar, callback=checked, help=text)
 
 
 def with_settings(command: Callable[..., Any]) -> Callable[..., Any]:

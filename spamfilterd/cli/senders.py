@@ -1,29 +1,15 @@
 """`spamfilter senders`: the allow and block entries that are kept in the store."""
 
-from collections.abc import Callable
-from typing import Any
-
 import click
 import msgspec
 
 from spamfilterd.admin import lists
 from spamfilterd.admin.access import open_store
 from spamfilterd.admin.actors import this_admin
-from spamfilterd.base.errors import SpamfilterError
-from spamfilterd.cli.options import settings_options, with_settings
+from spamfilterd.cli.options import settings_options, user_option, with_settings
 from spamfilterd.cli.status import local_time
 from spamfilterd.cli.terminal import note, say
 from spamfilterd.settings.load import Settings
-
-
-def _not_empty(_context: click.Context, _option: click.Parameter, user: str | None) -> str:
-    if user is not None and not user.strip():  # an unset shell variable must not mean everybody
-        raise SpamfilterError("--user is empty: give an address, or leave it out")
-    return user or ""
-
-
-def _user(text: str) -> Callable[..., Any]:
-    return click.option("--user", metavar="ADDRESS", callback=_not_empty, help=text)
 
 
 @click.group()
@@ -37,10 +23,10 @@ def senders() -> None:
 
 
 @senders.command("list")
-@_user("Only this user's.")
+@user_option("ADDRESS", "Only this user's.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object per entry.")
 @with_settings
-def list_entries(settings: Settings, user: str, as_json: bool) -> None:
+def list_entries(settings: Settings, user: str | None, as_json: bool) -> None:
     """List the entries, with who made each and when."""
     with open_store(settings, note) as store:
         found = lists.entries(store, this_admin(), user)
@@ -55,30 +41,34 @@ def list_entries(settings: Settings, user: str, as_json: bool) -> None:
 
 @senders.command()
 @click.argument("entry")
-@_user("For this user's mail alone.")
+@user_option("ADDRESS", "For this user's mail alone.")
 @click.option("--unverified", is_flag=True, help="Even if the sender cannot be verified.")
 @with_settings
-def allow(settings: Settings, entry: str, user: str, unverified: bool) -> None:
+def allow(settings: Settings, entry: str, user: str | None, unverified: bool) -> None:
     """Let mail from ENTRY through, whatever it says."""
     with open_store(settings, note) as store:
-        say(lists.effect(lists.add(store, this_admin(), entry, False, user, unverified)))
+        added = lists.add(
+            store, this_admin(), entry, blocked=False, owner=user, unverified=unverified
+        )
+    say(lists.effect(added))
 
 
 @senders.command()
 @click.argument("entry")
-@_user("For this user's mail alone.")
+@user_option("ADDRESS", "For this user's mail alone.")
 @with_settings
-def block(settings: Settings, entry: str, user: str) -> None:
+def block(settings: Settings, entry: str, user: str | None) -> None:
     """Treat all mail from ENTRY as spam."""
     with open_store(settings, note) as store:
-        say(lists.effect(lists.add(store, this_admin(), entry, True, user)))
+        added = lists.add(store, this_admin(), entry, blocked=True, owner=user)
+    say(lists.effect(added))
 
 
 @senders.command()
 @click.argument("entry")
-@_user("The user whose entry it is.")
+@user_option("ADDRESS", "The user whose entry it is.")
 @with_settings
-def remove(settings: Settings, entry: str, user: str) -> None:
+def remove(settings: Settings, entry: str, user: str | None) -> None:
     """Take ENTRY off the list that it is on."""
     with open_store(settings, note) as store:
         lists.remove(store, this_admin(), entry, user)

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, case, exists, func, or_, select
+from sqlalchemy import ColumnElement, Connection, Select, case, exists, func, or_, select
 
 from spamfilterd.store.database import read_state, update_state
 from spamfilterd.store.schema import labels, messages
@@ -158,14 +158,24 @@ def delete(connection: Connection, doomed: Sequence[Label]) -> None:
 
 def events(connection: Connection, selection: Selection = EVERYTHING) -> list[Label]:
     """Labels, overruled or not, oldest first."""
-    query = select(labels).where(*_conditions(selection)).order_by(labels.c.id)
-    return list(map(Label._make, connection.execute(query).all()))
+    return fetch(connection, select(labels).where(*_conditions(selection)).order_by(labels.c.id))
 
 
 def newest(connection: Connection, selection: Selection, limit: int, skip: int) -> list[Label]:
     """Newest first."""
     query = select(labels).where(*_conditions(selection)).order_by(labels.c.id.desc())
-    return list(map(Label._make, connection.execute(query.limit(limit).offset(skip))))
+    return fetch(connection, query.limit(limit).offset(skip))
+
+
+def fetch(connection: Connection, query: Select[*tuple[Any, ...]]) -> list[Label]:
+    """`query` selects whole rows of `labels`."""
+    return list(map(Label._make, connection.execute(query).all()))
+
+
+def is_trusted(table: Any, trusted: Collection[str]) -> ColumnElement[bool]:
+    """Whether a label was imported or is from `trusted`. `table` is `labels` or an alias of it."""
+    condition: ColumnElement[bool] = table.c.bulk | table.c.teacher.in_(trusted)
+    return condition
 
 
 def by_teacher(connection: Connection, selection: Selection) -> Sequence[Any]:
@@ -196,7 +206,7 @@ def _conditions(selection: Selection) -> Iterator[ColumnElement[bool]]:
 
 def counts(connection: Connection, trusted: Collection[str] = (ADMIN,)) -> dict[str, int]:
     """Messages by their newest label. One that is imported or from `trusted` outranks the rest."""
-    trusted_id = case((labels.c.bulk | labels.c.teacher.in_(trusted), labels.c.id))
+    trusted_id = case((is_trusted(labels, trusted), labels.c.id))
     deciding = func.coalesce(func.max(trusted_id), func.max(labels.c.id))
     is_deciding = labels.c.id.in_(select(deciding).group_by(labels.c.fingerprint).correlate(None))
     query = select(labels.c.spam, func.count()).where(is_deciding).group_by(labels.c.spam)

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Select, exists, func, select
+from sqlalchemy import ColumnElement, Connection, exists, func, select
 
-from spamfilterd.store.ledger import Label, batches
+from spamfilterd.store.ledger import Label, batches, fetch, is_trusted
 from spamfilterd.store.schema import labels, messages
 
 _PAGE = 200
@@ -30,13 +30,13 @@ def by_trusted(connection: Connection, trusted: Collection[str], limit: int) -> 
         _IS_LATER, later_is_trusted | (_LATER.c.bulk & (_LATER.c.spam != labels.c.spam))
     )
     theirs = _NEWEST_FIRST.where(~labels.c.bulk, labels.c.teacher.in_(trusted), ~overruled)
-    return _labels(connection, theirs.limit(limit))
+    return fetch(connection, theirs.limit(limit))
 
 
 def by_user(connection: Connection, teacher: str, limit: int) -> list[Label]:
     """One user's last words, on the newest messages that they taught."""
     theirs = _NEWEST_FIRST.where(~labels.c.bulk, labels.c.teacher == teacher, _IS_LAST_WORD)
-    return _labels(connection, theirs.limit(limit))
+    return fetch(connection, theirs.limit(limit))
 
 
 def by_users(connection: Connection, trusted: Collection[str], limit: int, cap: int) -> list[Label]:
@@ -48,7 +48,7 @@ def by_users(connection: Connection, trusted: Collection[str], limit: int, cap: 
     while len(chosen) < limit:
         full = [source for source, count in taken.items() if count >= cap]
         has_room = (_has_room(spam, full) for spam in (False, True))
-        page = _labels(connection, query.where(labels.c.id < before, *has_room).limit(_PAGE))
+        page = fetch(connection, query.where(labels.c.id < before, *has_room).limit(_PAGE))
         for label in page:
             taken[label.teacher, label.spam] += 1
             if taken[label.teacher, label.spam] <= cap:
@@ -66,16 +66,16 @@ def _has_room(spam: bool, full: list[tuple[str, bool]]) -> ColumnElement[bool]:
 
 def trusted_ham(connection: Connection, trusted: Collection[str], limit: int) -> list[str]:
     """The fingerprints of the newest ham that was imported, or taught by these teachers."""
-    disputed = exists().where(_IS_LATER, _LATER.c.spam, _is_trusted(_LATER, trusted))
-    query = _NEWEST_FIRST.where(~labels.c.spam, _is_trusted(labels, trusted), ~disputed)
-    return [label.fingerprint for label in _labels(connection, query.limit(limit))]
+    disputed = exists().where(_IS_LATER, _LATER.c.spam, is_trusted(_LATER, trusted))
+    query = _NEWEST_FIRST.where(~labels.c.spam, is_trusted(labels, trusted), ~disputed)
+    return [label.fingerprint for label in fetch(connection, query.limit(limit))]
 
 
 def trusted_classes(
     connection: Connection, trusted: Collection[str], keys: Sequence[str]
 ) -> dict[str, bool]:
     """Whether each of these messages is spam, where an import or one of these teachers says."""
-    query = select(labels.c.fingerprint, labels.c.spam).where(_is_trusted(labels, trusted))
+    query = select(labels.c.fingerprint, labels.c.spam).where(is_trusted(labels, trusted))
     return {
         key: spam
         for batch in batches(keys)
@@ -101,12 +101,3 @@ def descriptions(
     query = select(messages.c.fingerprint, messages.c.traits, messages.c.facts)
     for batch in batches(keys):
         yield from connection.execute(query.where(messages.c.fingerprint.in_(batch))).all()
-
-
-def _is_trusted(table: Any, trusted: Collection[str]) -> ColumnElement[bool]:
-    condition: ColumnElement[bool] = table.c.bulk | table.c.teacher.in_(trusted)
-    return condition
-
-
-def _labels(connection: Connection, query: Select[*tuple[Any, ...]]) -> list[Label]:
-    return [Label._make(row) for row in connection.execute(query).all()]

@@ -15,6 +15,7 @@ from spamfilterd.training.examples import Example
 from spamfilterd.training.linear import (
     PASSAGE_SHARE,
     Floats,
+    by_class,
     labels,
     margin_model,
     margins,
@@ -31,7 +32,7 @@ _STAY = 0.01  # for an example that is clear of it already, and should come no c
 
 def adjusted(starter: Model, examples: Sequence[Example]) -> Model:
     """In log-odds, with the starter's threshold at the usual one. `examples` come oldest first."""
-    ham, spam = ([one for one in examples if one.spam == label] for label in (False, True))
+    ham, spam = by_class(examples)
     examples = ham[-MOST_HAM:] + spam[-min(MOST_SPAM, SPAM_FOR_EACH_HAM * len(ham)) :]
     known = prior.masses(starter)
     mass = np.where(known > 0, known, statistics(examples, "svm").mass)

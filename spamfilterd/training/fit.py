@@ -57,11 +57,16 @@ def train(examples: Sequence[Example], options: Options, starter: Model | None =
         return _text_models(some, options.algorithm, starter)
 
     held = hold_out(examples, fit_texts, options.false_positives)
-    combination = _weigh(held, starter)
     held_ham = held_spam = np.zeros(0)
     if held:
+        combination = _weigh(held, starter)
         log_odds = combination.log_odds(held.scores, [one.signs for one in held.examples])
         held_ham, held_spam = log_odds[~labels(held.examples)], log_odds[labels(held.examples)]
+        model = _as_one_model(fit_texts(examples), combination)
+    elif starter:
+        model = adjusted(starter, examples)
+    else:
+        model = _as_one_model(fit_texts(examples), Combination(0.0, [OWN_TEXT.mean], {}))
     thresholds = choose_thresholds(held_ham, held_spam, options.false_positives)
 
     summary = held and summarise(
@@ -69,10 +74,6 @@ def train(examples: Sequence[Example], options: Options, starter: Model | None =
     )
     details = {"held_out": summary or {}}
     info = ModelInfo(options.algorithm, time.time(), ham, spam, options.body_only, details)
-    if starter and not held:
-        model = adjusted(starter, examples)
-    else:
-        model = _as_one_model(fit_texts(examples), combination)
     return in_points(model, thresholds, info, is_unproven=len(held_ham) < PROVING_HAM)
 
 
@@ -86,10 +87,7 @@ def _text_models(examples: Sequence[Example], algorithm: str, starter: Model | N
     return [own, margin_model(prior.text_weights(starter), mass, 0.0, PASSAGE_SHARE)]
 
 
-def _weigh(held: HeldOut | None, starter: Model | None) -> Combination:
-    if held is None:
-        return Combination(0.0, [OWN_TEXT.mean], {})
-
+def _weigh(held: HeldOut, starter: Model | None) -> Combination:
     texts = [OWN_TEXT, prior.TEXT] if starter else [OWN_TEXT]
     signs = prior.sign_beliefs(starter) if starter else {}
     # Mail in the wrong folder would flatten every weight, so the likeliest of it is left out.

@@ -46,7 +46,7 @@ class Statistics(NamedTuple):
 
 
 def statistics(examples: Sequence[Example], algorithm: str) -> Statistics:
-    ham, spam = ([one for one in examples if one.spam == label] for label in (False, True))
+    ham, spam = by_class(examples)
     in_ham, in_spam = _count(ham), _count(spam)
     seen = np.flatnonzero(in_ham + in_spam)
     in_ham, in_spam = in_ham[seen], in_spam[seen]
@@ -109,6 +109,11 @@ def labels(examples: Sequence[Example]) -> NDArray[np.bool_]:
     return np.array([example.spam for example in examples], bool)
 
 
+def by_class(examples: Sequence[Example]) -> tuple[list[Example], list[Example]]:
+    """The ham and the spam, each in the order given."""
+    return [one for one in examples if not one.spam], [one for one in examples if one.spam]
+
+
 def _count(examples: Sequence[Example]) -> Floats:
     counts = np.zeros(SLOTS)
     for start in range(0, len(examples), _COUNTED_AT_ONCE):
@@ -121,10 +126,9 @@ def _sample(examples: Sequence[Example]) -> Sequence[Example]:
     """All of a small set, or an even sample of each class."""
     if len(examples) <= 1.5 * FIRST_ROUND_EXAMPLES:
         return examples
-    classes = ([one for one in examples if one.spam == label] for label in (False, True))
     return [
         example
-        for members in classes
+        for members in by_class(examples)
         for example in members[:: -(-2 * len(members) // FIRST_ROUND_EXAMPLES)]
     ]
 

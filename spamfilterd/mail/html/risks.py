@@ -157,8 +157,10 @@ def _layered_step(
 
 @lru_cache(maxsize=1024)
 def _finished(own: int) -> Step:
-    covered = own if own & _NO_GRADIENT else own & ~(_PAPER | _OUTER_PAPER)
-    own = covered | own // _FIRST_GRADIENT_LEVEL << _LEVELS
+    if not own & _NO_GRADIENT:  # then a gradient is sure to cover the paper
+        own &= ~(_PAPER | _OUTER_PAPER)
+    gradient_levels = (own & _GRADIENT) // _FIRST_GRADIENT_LEVEL
+    own |= gradient_levels << _LEVELS  # where the paper's levels are
     kept = _SIGNS & ~SMALL_FONT | FADED
     for inherits, facet in _FACETS:
         if own & inherits:
